@@ -14,7 +14,21 @@ import definitions
 from rosidl_adapter.parser import Constant, Type, parse_message_string
 
 # Every build compiles all of these and what they use, so list no more than the project needs.
-PACKAGES = ["action_msgs", "bond", "diagnostic_msgs", "geometry_msgs", "lifecycle_msgs", "nav2_msgs", "nav_msgs", "rcl_interfaces", "rosgraph_msgs", "sensor_msgs", "std_msgs", "std_srvs", "tf2_msgs"]
+PACKAGES = [
+    "action_msgs",
+    "bond",
+    "diagnostic_msgs",
+    "geometry_msgs",
+    "lifecycle_msgs",
+    "nav2_msgs",
+    "nav_msgs",
+    "rcl_interfaces",
+    "rosgraph_msgs",
+    "sensor_msgs",
+    "std_msgs",
+    "std_srvs",
+    "tf2_msgs",
+]
 PRIMITIVES = {"bool": "bool", "byte": "u8", "char": "u8", "float32": "f32", "float64": "f64"} | {
     f"{sign}int{bits}": f"{sign or 'i'}{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
