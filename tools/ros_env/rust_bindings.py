@@ -33,6 +33,8 @@ PRIMITIVES = {"bool": "bool", "byte": "u8", "char": "u8", "float32": "f32", "flo
     f"{sign}int{bits}": f"{sign or 'i'}{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
 KEYWORDS = {"type", "ref", "match", "move", "loop", "box", "final", "override"}
+# Jazzy's wheels stand in for Humble's definitions, and these came after Humble.
+NOT_IN_HUMBLE = re.compile(r"LoggerLevel|PolygonInstance")
 UUID = "unique_identifier_msgs/UUID goal_id"
 MACROS = (Path(__file__).parent / "rust_bindings.rs").read_text()
 
@@ -181,6 +183,7 @@ def main(distro: str, wheels: str, output: str) -> None:
     packages = list(PACKAGES)
     for package in packages:
         paths = definitions.files(package, roots)
+        paths = [p for p in paths if not (distro == "humble" and NOT_IN_HUMBLE.search(p.stem))]
         uses = definitions.dependencies(package, paths)
         packages += [name for name in uses if name not in packages]
         write_crate(package, paths, uses, Path(output, "share", package, "rust"))
