@@ -1,0 +1,63 @@
+//! The five standard lifecycle services.
+
+use std::sync::Arc;
+
+use rclrs::IntoPrimitiveOptions;
+use ros_env::lifecycle_msgs::srv::{
+    ChangeState, ChangeState_Response, GetAvailableStates, GetAvailableStates_Response,
+    GetAvailableTransitions, GetAvailableTransitions_Response, GetState, GetState_Response,
+};
+
+use super::Control;
+use crate::{machine::Request, plain::Registration, state::Edge, Result, State};
+
+/// With the usual 10, a burst from many clients would overwrite requests that are never answered.
+const QUEUE_DEPTH: u32 = 100;
+
+fn describe(edges: impl IntoIterator<Item = Edge>) -> GetAvailableTransitions_Response {
+    GetAvailableTransitions_Response {
+        available_transitions: edges.into_iter().map(Edge::description).collect(),
+    }
+}
+
+/// Serves on the control thread for as long as the registrations live.
+pub(crate) fn serve(control: &Arc<Control>) -> Result<Vec<Registration>> {
+    let node = &control.lanes.control;
+    let deep = |name: &'static str| name.keep_last(QUEUE_DEPTH);
+    let [changing, reading, listing] = [(); 3].map(|()| Arc::clone(control));
+    Ok(vec![
+        node.create_service::<ChangeState>(deep("~/change_state"), move |request, responder| {
+            changing.request(
+                Request::from_wire(request.transition.id, &request.transition.label),
+                Box::new(|result| {
+                    responder.respond(ChangeState_Response {
+                        success: result.is_ok(),
+                    })
+                }),
+            );
+        })?,
+        node.create_service::<GetAvailableStates>("~/get_available_states", |_, responder| {
+            responder.respond(GetAvailableStates_Response {
+                available_states: State::ALL.map(Into::into).into(),
+            });
+        })?,
+        node.create_service::<GetAvailableTransitions>(
+            "~/get_available_transitions",
+            move |_, responder| {
+                responder.respond(describe(Edge::leaving(listing.state())));
+            },
+        )?,
+        node.create_service::<GetAvailableTransitions>(
+            "~/get_transition_graph",
+            |_, responder| {
+                responder.respond(describe(Edge::ALL));
+            },
+        )?,
+        // Last, because tools take this one as the sign that a lifecycle node is there.
+        node.create_service::<GetState>(deep("~/get_state"), move |_, responder| {
+            responder.respond(GetState_Response {
+                current_state: reading.state().into(),
+            });
+        })?,
+    ])
+}

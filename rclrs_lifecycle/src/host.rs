@@ -1,0 +1,229 @@
+//! Starts and stops the nodes of one process, on either backend.
+
+use std::{sync::Arc, thread::JoinHandle, time::Duration};
+
+use anyhow::{ensure, Context as _};
+use parking_lot::Mutex;
+
+use crate::{
+    control::{self, Control, Exit, Lanes},
+    names::Names,
+    parameter::{split_arguments, Overrides, ParameterStore},
+    plain::{Identity, PlainNode, Registration},
+    runner::Runner,
+    transport::{dds::Dds, memory::World, Bell, Lane, Mailbox, Platform, Wire},
+    Clock, Context, LifecycleNode, Logger, NodeHandle, NodeOptions, Result, Transition,
+};
+
+pub(crate) enum Backend {
+    Dds(Arc<Dds>),
+    Memory(Arc<World>),
+}
+
+pub(crate) struct Host {
+    pub(crate) backend: Backend,
+    pub(crate) platform: Arc<dyn Platform>,
+    /// Rings when a node has ended or is given up.
+    pub(crate) bell: Arc<Bell>,
+    /// The command line, less its parameters.
+    arguments: Vec<String>,
+    overrides: Overrides,
+    io: Lane,
+    pulse: Lane,
+    /// The threads of plain nodes, and the control threads of managed ones.
+    lanes: Mutex<Vec<Lane>>,
+    nodes: Mutex<Vec<Hosted>>,
+}
+
+struct Hosted {
+    control: Arc<Control>,
+    thread: Option<JoinHandle<()>>,
+    _registrations: Vec<Registration>,
+}
+
+impl Host {
+    /// `connect` is given the arguments that rcl should see.
+    pub(crate) fn new(
+        arguments: Vec<String>,
+        connect: impl FnOnce(&[String]) -> Result<Backend>,
+    ) -> Result<Self> {
+        let (arguments, overrides) = split_arguments(arguments)?;
+        let backend = connect(&arguments)?;
+        let platform: Arc<dyn Platform> = match &backend {
+            Backend::Dds(dds) => Arc::clone(&dds.platform),
+            Backend::Memory(world) => world.clone(),
+        };
+        Ok(Self {
+            io: Lane::spawn(&platform, "io")?,
+            pulse: Lane::spawn(&platform, "pulse")?,
+            backend,
+            platform,
+            bell: Arc::default(),
+            arguments,
+            overrides,
+            lanes: Mutex::default(),
+            nodes: Mutex::default(),
+        })
+    }
+
+    /// Makes the ROS node, with its callbacks on the io thread.
+    fn identify(&self, options: &NodeOptions) -> Result<PlainNode> {
+        let (arguments, own_overrides) = split_arguments(options.arguments.clone())?;
+        let names = Names::new(
+            &options.name,
+            &options.namespace,
+            &arguments,
+            &self.arguments,
+        )?;
+        ensure!(
+            self.nodes.lock().iter().all(|node| node.control.name() != names.fully_qualified),
+            "this process already has a node named {}; to rename one of several, use -r OLD:__node:=NEW",
+            names.fully_qualified
+        );
+        let mut overrides = self.overrides.clone();
+        overrides.extend(own_overrides);
+        for (name, value) in &options.parameters {
+            overrides.set(name, value.clone());
+        }
+        let wire = match &self.backend {
+            Backend::Dds(dds) => {
+                Wire::Dds(dds.create_node(&options.name, &options.namespace, &arguments)?)
+            }
+            Backend::Memory(world) => Wire::Memory(world.create_node(&names.fully_qualified)),
+        };
+        let parameters = Mutex::new(ParameterStore::new(&overrides, &names.fully_qualified));
+        let identity = Identity {
+            logger: Logger::new(wire.log_sink()),
+            wire,
+            names,
+            parameters,
+        };
+        Ok(PlainNode {
+            identity: Arc::new(identity),
+            lane: self.io.clone(),
+        })
+    }
+
+    fn spawn_lane(&self, name: &str) -> Result<Lane> {
+        let lane = Lane::spawn(&self.platform, name)?;
+        self.lanes.lock().push(lane.clone());
+        Ok(lane)
+    }
+
+    pub(crate) fn add_plain_node(&self, options: &NodeOptions) -> Result<PlainNode> {
+        let node = self
+            .identify(options)
+            .with_context(|| format!("cannot start the node {}", options.name))?;
+        Ok(node.on(&self.spawn_lane(node.name())?))
+    }
+
+    /// `before_start` sees the node before it can have done anything.
+    pub(crate) fn add_node<N: LifecycleNode>(
+        &self,
+        options: NodeOptions,
+        before_start: impl FnOnce(&PlainNode) -> Result,
+    ) -> Result<NodeHandle<N>> {
+        let name = options.name.clone();
+        self.start(options, before_start)
+            .with_context(|| format!("cannot start the node {name}"))
+    }
+
+    fn start<N: LifecycleNode>(
+        &self,
+        options: NodeOptions,
+        before_start: impl FnOnce(&PlainNode) -> Result,
+    ) -> Result<NodeHandle<N>> {
+        let io = self.identify(&options)?;
+        let lanes = Lanes {
+            control: io.on(&self.spawn_lane("control")?),
+            pulse: io.on(&self.pulse),
+            io: io.clone(),
+        };
+        let mailbox = Mailbox::new();
+        let bell = Arc::clone(&mailbox.bell);
+        let control = Control::new(lanes, Arc::clone(&bell), Arc::clone(&self.bell).into())?;
+        before_start(&io)?;
+        let (clock, ticks) = match control.settings.use_sim_time {
+            true => Clock::simulated(&io, Arc::clone(&bell))
+                .map(|(clock, ticks)| (clock, Some(ticks)))?,
+            false => (Clock::system(&self.platform), None),
+        };
+        let mut registrations = control::serve(&control)?;
+        registrations.extend(ticks);
+
+        let handle = NodeHandle {
+            control: Arc::clone(&control),
+            mailbox,
+        };
+        let own = handle.clone();
+        let make = move || Box::new(Runner::new(Context::new(own, clock, options.resources))) as _;
+        let thread = self.platform.spawn(io.name(), bell, Box::new(make))?;
+        if control.settings.autostart {
+            autostart(&control);
+        }
+        self.nodes.lock().push(Hosted {
+            control,
+            thread,
+            _registrations: registrations,
+        });
+        Ok(handle)
+    }
+
+    pub(crate) fn controls(&self) -> Vec<Arc<Control>> {
+        self.nodes
+            .lock()
+            .iter()
+            .map(|node| Arc::clone(&node.control))
+            .collect()
+    }
+
+    /// Takes every node to Finalized, gives their last messages `linger` to arrive, and ends all threads.
+    /// Returns the worst way in which a node ended.
+    pub(crate) fn stop(&self, linger: Duration) -> Exit {
+        let nodes = std::mem::take(&mut *self.nodes.lock());
+        // All at once, so that a slow hook in one node does not keep another one Active.
+        nodes.iter().rev().for_each(|node| node.control.stop());
+        let all_ended = || {
+            nodes
+                .iter()
+                .map(|node| node.control.exit())
+                .collect::<Option<Vec<_>>>()
+        };
+        let exits = self
+            .platform
+            .block_on(&self.bell, None, all_ended)
+            .unwrap_or_default();
+        if !nodes.is_empty() {
+            self.platform.block_on(
+                &self.bell,
+                Some(self.platform.deadline(linger)),
+                || None::<()>,
+            );
+        }
+        for (node, exit) in nodes.into_iter().zip(&exits) {
+            if let Some(thread) = node.thread.filter(|_| *exit != Exit::Stuck) {
+                let _ = thread.join();
+            }
+        }
+        let lanes = std::mem::take(&mut *self.lanes.lock());
+        lanes
+            .iter()
+            .chain([&self.io, &self.pulse])
+            .for_each(Lane::close);
+        if let Backend::Dds(dds) = &self.backend {
+            dds.close();
+        }
+        exits.into_iter().max().unwrap_or(Exit::Clean)
+    }
+}
+
+/// Configures and then activates, and stops at the first failure, as Nav2 does.
+fn autostart(control: &Arc<Control>) {
+    let configured = Arc::clone(control);
+    let activate = move |result: Result<(), _>| {
+        if result.is_ok() && !configured.is_stopping() {
+            configured.request(Transition::Activate.into(), Box::new(drop));
+        }
+    };
+    control.request(Transition::Configure.into(), Box::new(activate));
+}

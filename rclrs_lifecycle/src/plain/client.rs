@@ -1,0 +1,257 @@
+//! A service client whose every call ends: with the response, or with an error at its deadline.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, OnceLock, Weak},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use rosidl_runtime_rs::Service;
+
+use super::{PlainNode, POLL_PERIOD};
+use crate::{
+    pending::{pending, Pending},
+    transport::{Address, Alarm, Caller, Lane, Registration},
+    Result,
+};
+
+/// The longest pause between two looks for a server that is not there.
+const SLOWEST_LOOK: Duration = Duration::from_millis(50);
+
+/// Why a call gave no response.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CallError {
+    /// No server appeared, so the request was never sent.
+    #[error("nothing served {service} within {waited:?}")]
+    NoServer {
+        /// The fully qualified service.
+        service: String,
+        /// The call's timeout.
+        waited: Duration,
+    },
+    /// The request was sent, and may have been carried out.
+    #[error("{service} did not answer within {waited:?}")]
+    NoAnswer {
+        /// The fully qualified service.
+        service: String,
+        /// The call's timeout.
+        waited: Duration,
+    },
+    /// The middleware did not take the request.
+    #[error("cannot call {service}: {reason}")]
+    NotSent {
+        /// The fully qualified service.
+        service: String,
+        /// What the middleware said.
+        reason: String,
+    },
+    /// The client or its runtime went away first. The request may have been carried out.
+    #[error("the call was abandoned before it was answered")]
+    Abandoned,
+}
+
+type Done<S> = Box<dyn FnOnce(Result<<S as Service>::Response, CallError>) + Send>;
+
+/// A client of one service. Clones are the same client.
+pub struct PlainClient<S: Service>(Arc<Shared<S>>);
+
+impl<S: Service> Clone for PlainClient<S> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+struct Shared<S: Service> {
+    service: String,
+    lane: Lane,
+    board: Mutex<Board<S>>,
+    _responses: Registration,
+}
+
+struct Board<S: Service> {
+    caller: Box<dyn Caller<S>>,
+    issued: u64,
+    calls: HashMap<u64, Call<S>>,
+    /// Requests that wait for a server, oldest first.
+    unsent: BTreeMap<u64, S::Request>,
+    sent: HashMap<i64, u64>,
+    next_look: Option<Alarm>,
+    /// The graph generation in which the server was last seen. Asking the middleware is slow.
+    seen_in: Option<u64>,
+}
+
+struct Call<S: Service> {
+    done: Done<S>,
+    sequence: Option<i64>,
+    _deadline: Alarm,
+}
+
+impl<S: Service> PlainClient<S> {
+    pub(super) fn new(node: &PlainNode, at: Address) -> Result<Self> {
+        let client = Arc::new(OnceLock::<Weak<Shared<S>>>::new());
+        let mut caller = None;
+        let responses = node.lane.register(|wake| {
+            caller = Some(node.identity.wire.caller(&at, wake)?);
+            let client = Arc::clone(&client);
+            Ok(move || {
+                client
+                    .get()
+                    .and_then(Weak::upgrade)
+                    .is_some_and(|client| client.take_response())
+            })
+        })?;
+        let board = Board {
+            caller: caller.expect("registering made the caller"),
+            issued: 0,
+            calls: HashMap::new(),
+            unsent: BTreeMap::new(),
+            sent: HashMap::new(),
+            next_look: None,
+            seen_in: None,
+        };
+        let shared = Arc::new(Shared {
+            service: at.resolved,
+            lane: node.lane.clone(),
+            board: Mutex::new(board),
+            _responses: responses,
+        });
+        client.get_or_init(|| Arc::downgrade(&shared));
+        Ok(Self(shared))
+    }
+
+    /// The fully qualified service.
+    pub fn service(&self) -> &str {
+        &self.0.service
+    }
+
+    /// Whether a server has been discovered.
+    pub fn is_ready(&self) -> bool {
+        self.0.is_ready(&mut self.0.board.lock())
+    }
+
+    /// Sends a request as soon as there is a server. `timeout` covers that wait and the response.
+    pub fn call(
+        &self,
+        request: S::Request,
+        timeout: Duration,
+    ) -> Pending<Result<S::Response, CallError>> {
+        let (promise, pending) = pending(self.0.lane.platform(), Err(CallError::Abandoned));
+        self.call_then(request, timeout, |response| promise.keep(response));
+        pending
+    }
+
+    /// Like [`call`](Self::call), but hands the outcome to `done` on the node's thread, never inside
+    /// this function. If the client is dropped first, so is `done`.
+    pub fn call_then(
+        &self,
+        request: S::Request,
+        timeout: Duration,
+        done: impl FnOnce(Result<S::Response, CallError>) + Send + 'static,
+    ) {
+        let mut board = self.0.board.lock();
+        board.issued += 1;
+        let id = board.issued;
+        let deadline = self
+            .0
+            .after(timeout, move |client| client.expire(id, timeout));
+        board.calls.insert(
+            id,
+            Call {
+                done: Box::new(done),
+                sequence: None,
+                _deadline: deadline,
+            },
+        );
+        board.unsent.insert(id, request);
+        self.0.send_unsent(&mut board, POLL_PERIOD / 5);
+    }
+}
+
+impl<S: Service> Shared<S> {
+    fn after(
+        self: &Arc<Self>,
+        delay: Duration,
+        job: impl FnOnce(Arc<Self>) + Send + 'static,
+    ) -> Alarm {
+        let client = Arc::downgrade(self);
+        self.lane
+            .post_at(self.lane.platform().deadline(delay), move || {
+                client.upgrade().map_or((), job)
+            })
+    }
+
+    fn is_ready(&self, board: &mut Board<S>) -> bool {
+        let generation = Some(self.lane.platform().graph_changes().generation());
+        if board.seen_in != generation {
+            board.seen_in = generation.filter(|_| board.caller.is_ready());
+        }
+        board.seen_in.is_some()
+    }
+
+    /// Polls for the server, because the match that makes it usable does not change the graph.
+    fn send_unsent(self: &Arc<Self>, board: &mut Board<S>, pause: Duration) {
+        board.next_look = None;
+        if !board.unsent.is_empty() && !self.is_ready(board) {
+            let longer = (pause + pause / 4).min(SLOWEST_LOOK);
+            board.next_look = Some(self.after(pause, move |client| {
+                client.send_unsent(&mut client.board.lock(), longer)
+            }));
+            return;
+        }
+        while let Some((id, request)) = board.unsent.pop_first() {
+            let Some(mut call) = board.calls.remove(&id) else {
+                continue;
+            };
+            match board.caller.send(request) {
+                Ok(sequence) => {
+                    call.sequence = Some(sequence);
+                    board.sent.insert(sequence, id);
+                    board.calls.insert(id, call);
+                }
+                Err(error) => {
+                    let error = CallError::NotSent {
+                        service: self.service.clone(),
+                        reason: format!("{error:#}"),
+                    };
+                    self.lane.post(move || (call.done)(Err(error)));
+                }
+            }
+        }
+    }
+
+    fn take_response(&self) -> bool {
+        let mut board = self.board.lock();
+        let Some((sequence, response)) = board.caller.take() else {
+            return false;
+        };
+        let call = board
+            .sent
+            .remove(&sequence)
+            .and_then(|id| board.calls.remove(&id));
+        drop(board);
+        if let Some(call) = call {
+            (call.done)(Ok(response));
+        }
+        true
+    }
+
+    fn expire(&self, id: u64, waited: Duration) {
+        let mut board = self.board.lock();
+        let Some(call) = board.calls.remove(&id) else {
+            return;
+        };
+        board.unsent.remove(&id);
+        let service = self.service.clone();
+        let error = match call
+            .sequence
+            .and_then(|sequence| board.sent.remove(&sequence))
+        {
+            Some(_) => CallError::NoAnswer { service, waited },
+            None => CallError::NoServer { service, waited },
+        };
+        drop(board);
+        (call.done)(Err(error));
+    }
+}

@@ -1,0 +1,77 @@
+//! A whole program: runs nodes until a signal, and gives the exit code.
+
+use std::{
+    process::ExitCode,
+    sync::{
+        atomic::{AtomicBool, Ordering},
+        Arc,
+    },
+    time::{Duration, Instant},
+};
+
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    iterator::Signals,
+};
+
+use crate::{control::Exit, printable, LifecycleNode, NodeOptions, Result, Runtime, State};
+
+/// One Ctrl-C often arrives twice, from the terminal and from a wrapper. So a second signal leaves the
+/// teardown this long, counted from the first.
+const LEAST_TEARDOWN_TIME: Duration = Duration::from_secs(1);
+
+/// Runs one node until SIGINT or SIGTERM: see [`run_with`].
+pub fn run<N: LifecycleNode>(options: impl Into<NodeOptions>) -> ExitCode {
+    run_with(|runtime| runtime.add_node::<N>(options))
+}
+
+/// Runs the nodes that `setup` adds until SIGINT or SIGTERM, then takes them all to Finalized.
+///
+/// What `setup` returns is kept until the signal. The exit code is 0 after a clean teardown. It is 1 if
+/// `setup` or a teardown hook fails, or if no node is left but those given up as stuck. A second signal
+/// ends the process, with 128 plus the signal's number.
+pub fn run_with<T>(setup: impl FnOnce(&Runtime) -> Result<T>) -> ExitCode {
+    match serve(setup) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn serve<T>(setup: impl FnOnce(&Runtime) -> Result<T>) -> Result {
+    // First, so that a signal during start-up waits for the teardown too.
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let runtime = Runtime::from_env()?;
+    let is_signalled = Arc::new(AtomicBool::new(false));
+    let (signalled, bell) = (Arc::clone(&is_signalled), Arc::clone(&runtime.host.bell));
+    std::thread::Builder::new()
+        .name("signals".into())
+        .spawn(move || {
+            let mut signals = signals.forever();
+            signals.next();
+            let first = Instant::now();
+            signalled.store(true, Ordering::Release);
+            bell.ring();
+            if let Some(signal) = signals.next() {
+                std::thread::sleep(LEAST_TEARDOWN_TIME.saturating_sub(first.elapsed()));
+                signal_hook::low_level::exit(128 + signal);
+            }
+        })?;
+
+    let kept = setup(&runtime)?;
+    let host = &runtime.host;
+    let is_hopeless = || {
+        let (stuck, others): (Vec<_>, Vec<_>) = host
+            .controls()
+            .into_iter()
+            .partition(|node| node.exit() == Some(Exit::Stuck));
+        !stuck.is_empty() && others.iter().all(|node| node.state() == State::Finalized)
+    };
+    host.platform.block_on(&host.bell, None, || {
+        (is_signalled.load(Ordering::Acquire) || is_hopeless()).then_some(())
+    });
+    drop(kept);
+    runtime.shutdown()
+}

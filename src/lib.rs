@@ -1,0 +1,1 @@
+//! What the programs `lifecycle_manager` and `lifecycle` share.
