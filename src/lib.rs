@@ -1,1 +1,4 @@
 //! What the programs `lifecycle_manager` and `lifecycle` share.
+
+#[cfg(doctest)]
+mod docs;
