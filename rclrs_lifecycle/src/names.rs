@@ -56,7 +56,7 @@ impl Rule {
     }
 }
 
-/// The remap rules in a command line, in order.
+/// The remap rules, in order, in a command line whose parameters have been taken out.
 fn rules(arguments: &[String]) -> Result<Vec<Rule>> {
     let (mut rules, mut is_ros) = (Vec::new(), false);
     let mut arguments = arguments.iter();
@@ -71,12 +71,27 @@ fn rules(arguments: &[String]) -> Result<Vec<Rule>> {
                         .with_context(|| format!("{argument} needs a rule after it"))?,
                 )?);
             }
-            // rcl still honours the ROS 1 form, with a warning.
-            bare if !is_ros && !bare.starts_with('-') => rules.extend(Rule::parse(bare).ok()),
+            "-e" | "--enclave" | "--log-level" | "--log-file-name" | "--log-config-file" if is_ros => {
+ arguments.next();
+ }
+ // rcl skips what it does not know, so a mistyped `--params-file` would leave every default.
+ other if is_ros => ensure!(is_log_switch(other), "{other:?} is not a ROS argument; the program's own go before --ros-args or after --"),
+ // rcl still honours the ROS 1 form, with a warning.
+            bare if !bare.starts_with('-') => rules.extend(Rule::parse(bare).ok()),
             _ => {}
         }
     }
     Ok(rules)
+}
+
+fn is_log_switch(argument: &str) -> bool {
+    let output = argument
+        .strip_prefix("--enable-")
+        .or(argument.strip_prefix("--disable-"));
+    matches!(
+        output,
+        Some("stdout-logs" | "rosout-logs" | "external-lib-logs")
+    )
 }
 
 impl Names {

@@ -48,6 +48,11 @@ fn update(shared: &Arc<Mutex<Watch>>, change: impl FnOnce(&mut Watch) -> Option<
         }
         _ => {}
     }
+    arm(shared, &mut watch);
+}
+
+/// Sets the alarm for the manager's deadline. One that is set already moves itself on when it fires.
+fn arm(shared: &Arc<Mutex<Watch>>, watch: &mut Watch) {
     if watch.alarm.is_none() {
         let shared = Arc::downgrade(shared);
         let check = move || {

@@ -7,7 +7,7 @@ mod topics;
 use std::{
     any::Any,
     borrow::Cow,
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{
         atomic::{AtomicU64, Ordering},
         Arc,
@@ -34,7 +34,7 @@ pub(crate) struct World {
     issued_ids: AtomicU64,
     unstarted: Mutex<Vec<(Arc<Bell>, MakeActor)>>,
     graph_changes: GraphChanges,
-    nodes: Mutex<BTreeSet<Arc<str>>>,
+    nodes: Mutex<Vec<Arc<str>>>,
     topics: Mutex<BTreeMap<String, Arc<Mutex<Topic>>>>,
     services: Mutex<BTreeMap<String, Vec<Arc<ServerQueue>>>>,
     pub(crate) logs: Mutex<Vec<LogLine>>,
@@ -60,7 +60,7 @@ impl World {
 
     pub(crate) fn create_node(self: &Arc<Self>, fully_qualified_name: &str) -> MemoryNode {
         let name: Arc<str> = fully_qualified_name.into();
-        self.nodes.lock().insert(Arc::clone(&name));
+        self.nodes.lock().push(Arc::clone(&name));
         self.graph_changes.announce();
         MemoryNode {
             world: Arc::clone(self),
@@ -96,6 +96,16 @@ pub(crate) struct MemoryNode {
     name: Arc<str>,
 }
 
+impl Drop for MemoryNode {
+    fn drop(&mut self) {
+        self.world
+            .nodes
+            .lock()
+            .retain(|node| !Arc::ptr_eq(node, &self.name));
+        self.world.graph_changes.announce();
+    }
+}
+
 impl MemoryNode {
     pub(super) fn log_sink(&self) -> LogSink {
         let (world, node) = (Arc::clone(&self.world), Arc::clone(&self.name));
@@ -112,13 +122,15 @@ impl MemoryNode {
 
 impl Graph for MemoryNode {
     fn nodes(&self) -> Result<Vec<String>> {
-        Ok(self
+        let mut nodes: Vec<_> = self
             .world
             .nodes
             .lock()
             .iter()
             .map(ToString::to_string)
-            .collect())
+            .collect();
+        nodes.sort();
+        Ok(nodes)
     }
 
     fn topics(&self) -> Result<NamesAndTypes> {
