@@ -15,6 +15,17 @@ macro_rules! on_both {
     };
 }
 
+#[cfg(feature = "bond")]
+mod bond;
+mod faults;
+mod gates;
+mod mock_executor;
+mod races;
+mod random_walks;
+mod rclpy_conformance;
 mod ros;
+mod scopes;
 mod scripted;
+mod timers;
 mod transitions;
+mod whole_process;
