@@ -15,6 +15,9 @@ use crate::{
     TransitionEvent,
 };
 
+/// A topic, a QoS and the name of a Rust message type.
+type PublisherKey = (String, rclrs::QoSProfile, &'static str);
+
 /// Runs unchanged node types on the test's own thread, in virtual time.
 ///
 /// Each method returns when the nodes have done all that they can at the current instant, so a test gives
@@ -26,7 +29,7 @@ pub struct MockExecutor {
     /// The node through which the test speaks.
     tester: PlainNode,
     /// The test's publishers, which must live on for their latched samples to.
-    publishers: RefCell<BTreeMap<(String, rclrs::QoSProfile, &'static str), Box<dyn Any>>>,
+    publishers: RefCell<BTreeMap<PublisherKey, Box<dyn Any>>>,
     events: RefCell<BTreeMap<String, Recorder<msg::TransitionEvent>>>,
 }
 

@@ -9,7 +9,7 @@ use rosidl_runtime_rs::{Message, RmwMessage};
 use super::{or_fail, MockExecutor};
 use crate::{
     host::Host,
-    plain::{Endpoint, PlainNode, PlainPublisher},
+    plain::{PlainNode, PlainPublisher},
     qos,
     transport::{memory::Scheduler, Reader},
     Result,
@@ -63,17 +63,13 @@ fn obstacle<T: Message>(
     side: Side,
 ) -> Option<String> {
     let graph = tester.graph();
-    let (peers, absent, verb): (&dyn Fn(&str) -> Vec<Endpoint>, _, _) = match side {
-        Side::Publishers => (
-            &|topic| graph.publishers(topic).unwrap_or_default(),
-            "publishes on",
-            "published",
-        ),
-        Side::Subscriptions => (
-            &|topic| graph.subscriptions(topic).unwrap_or_default(),
-            "subscribes to",
-            "subscribed to",
-        ),
+    let peers = |topic: &str| match side {
+        Side::Publishers => graph.publishers(topic).unwrap_or_default(),
+        Side::Subscriptions => graph.subscriptions(topic).unwrap_or_default(),
+    };
+    let (absent, verb) = match side {
+        Side::Publishers => ("publishes on", "published"),
+        Side::Subscriptions => ("subscribes to", "subscribed to"),
     };
     let mut reasons = Vec::new();
     for peer in peers(topic) {

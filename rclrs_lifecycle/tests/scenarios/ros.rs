@@ -20,6 +20,7 @@ pub(crate) struct Ros {
     backend: Backend,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a test has one")]
 enum Backend {
     Mock(MockExecutor),
     Dds {

@@ -8,7 +8,7 @@ use rclrs_lifecycle::{
 
 use crate::{
     ros::Ros,
-    scripted::{Script, Scripted},
+    scripted::{text, Script, Scripted},
     support::{ms, Remote, PATIENCE},
 };
 
@@ -285,7 +285,7 @@ fn an_explicit_refusal_keeps_the_state_but_cannot_stop_a_shutdown(ros: &mut Ros)
     assert!(!remote.request(Transition::Cleanup));
     assert!(remote.request(Transition::Activate));
     assert!(!remote.request(Transition::Deactivate));
-    node.call(|node, _| Ok(node.script.note("still working")))
+    node.call(|node, ctx| node.note_text(ctx, text("still working")))
         .wait()?;
     assert!(!remote.request(Transition::Shutdown));
     assert_eq!(
