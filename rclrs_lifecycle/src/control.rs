@@ -162,6 +162,8 @@ impl Control {
             None => self.publish_status(&inner),
         }
         drop(inner);
+        // Cuts short a wait in the hook that is running.
+        self.bell.ring();
         self.logger().error(line);
     }
 

@@ -25,7 +25,7 @@ pub(crate) enum Event<N> {
 
 /// Reaches a node from any thread or async task. Dropping it does not stop the node.
 ///
-/// The node's own hooks and callbacks must not block on what it returns: they would wait for themselves.
+/// The node's own hooks and callbacks get an error if they block on what it returns.
 pub struct NodeHandle<N> {
     pub(crate) control: Arc<Control>,
     pub(crate) mailbox: Arc<Mailbox<Event<N>>>,
@@ -74,7 +74,11 @@ impl<N: LifecycleNode> NodeHandle<N> {
         let (promise, pending) = pending(self.control.lanes.io.platform(), Err(abandoned));
         self.control
             .request(transition.into(), Box::new(|result| promise.keep(result)));
-        pending
+        let control = Arc::clone(&self.control);
+        pending.interruptible(&self.control.bell, move |why| {
+            let reason = format!("{transition} was requested, but not waited for: {why}");
+            Err(control.error(control.state(), Failure::new(FailureKind::Busy, reason)))
+        })
     }
 
     /// Closes the gates now, and sends the node to error processing.
@@ -131,6 +135,6 @@ impl<N: LifecycleNode> NodeHandle<N> {
             Ok(())
         });
         self.mailbox.post(Event::Job(name, job));
-        pending
+        pending.interruptible(&self.control.bell, |why| Err(why.into()))
     }
 }

@@ -66,6 +66,8 @@ mod subscription;
 pub mod time;
 mod timer;
 mod transport;
+mod wait;
+mod watchdog;
 
 pub use anyhow;
 pub use rclrs;
@@ -98,6 +100,8 @@ pub use self::{
     status::{Failure, FailureKind, Status},
     subscription::Subscription,
     timer::{IntoTimerOptions, Timer, TimerOptions},
+    wait::{Interruption, WaitError},
+    watchdog::{Freshness, Verdict},
 };
 
 /// What nearly every node and test needs: `use rclrs_lifecycle::prelude::*;`.
@@ -110,4 +114,5 @@ pub mod prelude {
         IntoTimerOptions as _, LifecycleNode, MockExecutor, NodeHandle, NodeOptions, Parameter,
         Publisher, Recovery, Refusal, Result, State, Transition, Ungated as _,
     };
+    pub use crate::{qos::Presets as _, Freshness, Verdict};
 }

@@ -10,14 +10,22 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::transport::{Bell, Platform};
+use crate::{
+    transport::{Bell, Platform},
+    wait::Waiter,
+    Interruption,
+};
 
 /// A result on its way. Block on it, or `.await` it on any async runtime.
 ///
 /// Dropping it does not cancel the work. On the mock, blocking runs the nodes and advances time.
+/// In a hook, callback or task, an [`Interruption`] ends the blocking with an error.
 pub struct Pending<T> {
     slot: Arc<Mutex<Slot<T>>>,
     platform: Arc<dyn Platform>,
+    if_interrupted: Option<Box<dyn Fn(Interruption) -> T + Send + Sync>>,
+    /// The bell of a thread that must be free for the result to come.
+    needed_thread: Option<Arc<Bell>>,
 }
 
 struct Slot<T> {
@@ -47,6 +55,8 @@ pub(crate) fn pending<T>(
         Pending {
             slot,
             platform: Arc::clone(platform),
+            if_interrupted: None,
+            needed_thread: None,
         },
     )
 }
@@ -70,6 +80,19 @@ impl<T> Drop for Promise<T> {
 }
 
 impl<T> Pending<T> {
+    /// Has a blocking wait give `outcome` when it is cut short, or made on the thread that `needed_thread` wakes.
+    pub(crate) fn interruptible(
+        self,
+        needed_thread: &Arc<Bell>,
+        outcome: impl Fn(Interruption) -> T + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            if_interrupted: Some(Box::new(outcome)),
+            needed_thread: Some(Arc::clone(needed_thread)),
+            ..self
+        }
+    }
+
     /// Blocks until the result is there.
     pub fn wait(mut self) -> T {
         self.wait_until(None)
@@ -94,10 +117,22 @@ impl<T> Pending<T> {
     }
 
     fn wait_until(&mut self, deadline: Option<Duration>) -> Option<T> {
-        let bell = Arc::new(Bell::default());
-        let waker = Waker::from(Arc::clone(&bell));
-        self.platform
-            .block_on(&bell, deadline, || self.take_or_wake(&waker))
+        let poll = |waker: &Waker| self.take_or_wake(waker);
+        let Some(if_interrupted) = &self.if_interrupted else {
+            let bell = Arc::new(Bell::default());
+            let waker = Waker::from(Arc::clone(&bell));
+            return self.platform.block_on(&bell, deadline, || poll(&waker));
+        };
+        if self
+            .needed_thread
+            .as_ref()
+            .is_some_and(Waiter::is_thread_of)
+        {
+            let value = self.slot.lock().value.take();
+            return value.or_else(|| Some(if_interrupted(Interruption::OwnThread)));
+        }
+        Waiter::block_on(&*self.platform, deadline, poll)
+            .unwrap_or_else(|why| Some(if_interrupted(why)))
     }
 }
 

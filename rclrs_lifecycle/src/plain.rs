@@ -1,7 +1,7 @@
 //! Nodes without a lifecycle, for managers, tools and tests.
 //!
 //! A [`PlainNode`] has no states and no gates. Its callbacks run one at a time on a thread of its own,
-//! and must not block on a reply to that same node. On ROS, a panic in one ends the process.
+//! and get an error if they block on a reply to that same node. On ROS, a panic in one ends the process.
 
 mod client;
 

@@ -1,4 +1,7 @@
-//! Which QoS profiles can talk to each other.
+//! Which QoS profiles can talk to each other, and presets for the usual kinds of data.
+
+mod explain;
+mod presets;
 
 use std::{collections::VecDeque, fmt, time::Duration};
 
@@ -6,6 +9,9 @@ use rclrs::{
     QoSDurabilityPolicy, QoSDuration, QoSHistoryPolicy, QoSLivelinessPolicy, QoSProfile,
     QoSReliabilityPolicy,
 };
+
+pub(crate) use self::explain::{obstacle, silence, Side};
+pub use self::presets::Presets;
 
 /// Why a publisher and a subscription will never exchange a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

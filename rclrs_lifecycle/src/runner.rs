@@ -10,13 +10,15 @@ use crate::{
     error::guarded,
     handle::Event,
     transport::{Actor, Step},
-    Context, LifecycleNode, Origin, Result, State,
+    wait::Waiter,
+    Context, Interruption, LifecycleNode, Origin, Result, State,
 };
 
 pub(crate) struct Runner<N> {
     /// The user's value, from a successful `on_configure` to the end of cleanup.
     node: Option<N>,
     ctx: Context<N>,
+    waiter: Arc<Waiter>,
     owes_deactivate: bool,
     owes_cleanup: bool,
     exit: Exit,
@@ -28,6 +30,7 @@ impl<N: LifecycleNode> Runner<N> {
     pub(crate) fn new(ctx: Context<N>) -> Self {
         Self {
             node: None,
+            waiter: Waiter::for_node(&ctx.control),
             ctx,
             owes_deactivate: false,
             owes_cleanup: false,
@@ -47,9 +50,18 @@ impl<N: LifecycleNode> Runner<N> {
         let result = control.watched(name, now, || {
             guarded(|| code(self.node.as_mut(), &mut self.ctx))
         });
-        result
-            .map_err(|error| control.raise(Origin::Callback(name.to_string()), error))
-            .ok()
+        match result {
+            // The node is on its way down already, and a Ctrl-C is no fault.
+            Err(error)
+                if Interruption::explains(&error)
+                    && (control.is_stopping() || control.has_cause()) =>
+            {
+                None
+            }
+            result => result
+                .map_err(|error| control.raise(Origin::Callback(name.to_string()), error))
+                .ok(),
+        }
     }
 
     fn dispatch(&mut self, id: EntityId, state: State, is_last_time: bool) {
@@ -109,10 +121,8 @@ impl<N: LifecycleNode> Runner<N> {
             || self.run_event(state)
             || (!self.timers_first && self.run_timer(state))
     }
-}
 
-impl<N: LifecycleNode> Actor for Runner<N> {
-    fn step(&mut self) -> Step {
+    fn run_next(&mut self) -> Step {
         let state = self.ctx.control.state();
         if !state.is_primary() {
             if let Some(transition) = self.ctx.control.take_order() {
@@ -142,5 +152,11 @@ impl<N: LifecycleNode> Actor for Runner<N> {
         } else {
             Step::Again
         }
+    }
+}
+
+impl<N: LifecycleNode> Actor for Runner<N> {
+    fn step(&mut self) -> Step {
+        Arc::clone(&self.waiter).play(|| self.run_next())
     }
 }

@@ -50,6 +50,25 @@ impl<T: Message> Inlet<T> {
         self.held.pop_front().map(|(message, _)| message)
     }
 
+    pub(crate) fn while_closed(&mut self) {
+        // A keep-last queue overwrites itself for free. A full keep-all one would block its publisher.
+        if qos::is_latched(&self.qos) {
+            self.hold();
+        } else if self.qos.history == QoSHistoryPolicy::KeepAll {
+            self.discard();
+        }
+    }
+
+    /// Drops what is volatile, and returns how many latched samples are owed.
+    pub(crate) fn open(&mut self) -> usize {
+        if qos::is_latched(&self.qos) {
+            self.hold();
+        } else {
+            self.discard();
+        }
+        self.held.len()
+    }
+
     /// Keeps the last `depth` samples of each publisher.
     fn hold(&mut self) {
         let depth = qos::depth(&self.qos);
@@ -103,21 +122,11 @@ where
     }
 
     fn while_closed(&mut self) -> bool {
-        // A keep-last queue overwrites itself for free. A full keep-all one would block its publisher.
-        if qos::is_latched(&self.inlet.qos) {
-            self.inlet.hold();
-        } else if self.inlet.qos.history == QoSHistoryPolicy::KeepAll {
-            self.inlet.discard();
-        }
+        self.inlet.while_closed();
         false
     }
 
     fn open(&mut self) -> usize {
-        if qos::is_latched(&self.inlet.qos) {
-            self.inlet.hold();
-        } else {
-            self.inlet.discard();
-        }
-        self.inlet.held.len()
+        self.inlet.open()
     }
 }

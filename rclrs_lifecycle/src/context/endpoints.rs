@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{ensure, Context as _};
 use rosidl_runtime_rs::Message;
 
+use super::Entity;
 use crate::{
     subscription::{Inlet, SubscriptionEntity},
     timer::TimerEntity,
@@ -49,14 +50,21 @@ impl<N: LifecycleNode> Context<N> {
         options: impl Into<EndpointOptions<'a>>,
         callback: impl FnMut(&mut N, &mut Self, T) -> Result + 'static,
     ) -> Result<Subscription> {
-        let options = options.into();
+        self.subscribe(options.into(), |inlet| SubscriptionEntity {
+            inlet,
+            callback,
+        })
+    }
+
+    pub(crate) fn subscribe<T: Message, E: Entity<N> + 'static>(
+        &mut self,
+        options: EndpointOptions,
+        make: impl FnOnce(Inlet<T>) -> E,
+    ) -> Result<Subscription> {
         let at = self.control.lanes.io.topic_address(options.primitive)?;
         let name = format!("subscription {}", at.resolved);
         self.add_entity(name, options.is_gated, |ctx, wake| {
-            Ok(SubscriptionEntity {
-                inlet: Inlet::new(&ctx.control.lanes.io.identity.wire, at, wake)?,
-                callback,
-            })
+            Inlet::new(&ctx.control.lanes.io.identity.wire, at, wake).map(make)
         })
         .map(Subscription)
     }

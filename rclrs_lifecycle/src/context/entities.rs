@@ -74,6 +74,11 @@ impl<N> Entities<N> {
         }
     }
 
+    /// The id that the next entity will get.
+    pub(crate) fn next_id(&self) -> EntityId {
+        self.issued + 1
+    }
+
     pub(crate) fn remove(&mut self, id: EntityId) {
         self.timers.remove(id);
         self.slots.remove(&id);

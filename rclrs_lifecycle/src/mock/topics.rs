@@ -4,13 +4,13 @@ use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use anyhow::{anyhow, Context as _};
 use rclrs::{IntoPrimitiveOptions, QoSProfile};
-use rosidl_runtime_rs::{Message, RmwMessage};
+use rosidl_runtime_rs::Message;
 
 use super::{or_fail, MockExecutor};
 use crate::{
     host::Host,
     plain::{PlainNode, PlainPublisher},
-    qos,
+    qos::{self, obstacle, Side},
     transport::{memory::Scheduler, Reader},
     Result,
 };
@@ -41,7 +41,12 @@ impl<T: Message> Recorder<T> {
     /// If there is none. The error says why, as far as the graph shows.
     pub fn take_last(&self) -> Result<T> {
         self.take().pop().ok_or_else(|| {
-            let obstacle = obstacle::<T>(&self.tester, &self.topic, &self.qos, Side::Publishers);
+            let obstacle = obstacle::<T>(
+                self.tester.graph(),
+                &self.topic,
+                &self.qos,
+                Side::Publishers,
+            );
             let obstacle = obstacle
                 .unwrap_or_else(|| format!("no message has been published on {}", self.topic));
             anyhow!("{obstacle}{}", states(&self.host))
@@ -49,67 +54,7 @@ impl<T: Message> Recorder<T> {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Side {
-    Publishers,
-    Subscriptions,
-}
-
-/// Why no peer on `side` can exchange a `T` with the test's own endpoint, if none can.
-fn obstacle<T: Message>(
-    tester: &PlainNode,
-    topic: &str,
-    ours: &QoSProfile,
-    side: Side,
-) -> Option<String> {
-    let graph = tester.graph();
-    let peers = |topic: &str| match side {
-        Side::Publishers => graph.publishers(topic).unwrap_or_default(),
-        Side::Subscriptions => graph.subscriptions(topic).unwrap_or_default(),
-    };
-    let (absent, verb) = match side {
-        Side::Publishers => ("publishes on", "published"),
-        Side::Subscriptions => ("subscribes to", "subscribed to"),
-    };
-    let mut reasons = Vec::new();
-    for peer in peers(topic) {
-        let mismatch = match side {
-            Side::Publishers => qos::mismatch(&peer.qos, ours),
-            Side::Subscriptions => qos::mismatch(ours, &peer.qos),
-        };
-        reasons.push(match mismatch {
-            _ if peer.type_name != T::RmwMsg::TYPE_NAME => {
-                format!(
-                    "{} uses {} on {topic}, not {}",
-                    peer.node,
-                    peer.type_name,
-                    T::RmwMsg::TYPE_NAME
-                )
-            }
-            Some(mismatch) => format!("{} and the test differ on {topic} in {mismatch}", peer.node),
-            None => return None,
-        });
-    }
-    if reasons.is_empty() {
-        let is_alike = |(name, types): &(String, Vec<String>)| {
-            types.iter().any(|t| t == T::RmwMsg::TYPE_NAME) && !peers(name).is_empty()
-        };
-        let alike: Vec<_> = graph
-            .topics()
-            .unwrap_or_default()
-            .into_iter()
-            .filter(is_alike)
-            .map(|(name, _)| name)
-            .collect();
-        reasons.push(format!("nothing {absent} {topic}"));
-        if !alike.is_empty() {
-            reasons.push(format!("{verb} with this type: {}", alike.join(", ")));
-        }
-    }
-    Some(reasons.join("; "))
-}
-
-fn states(host: &Host) -> String {
+pub(super) fn states(host: &Host) -> String {
     host.controls()
         .iter()
         .map(|node| format!("; the node {} is {}", node.name(), node.state()))
@@ -159,9 +104,13 @@ impl MockExecutor {
         if publisher.subscription_count() == 0 {
             let is_for_later = qos::is_latched(&at.qos)
                 && self.tester.graph().subscriptions(&at.resolved)?.is_empty();
-            if let Some(obstacle) =
-                obstacle::<T>(&self.tester, &at.resolved, &at.qos, Side::Subscriptions)
-                    .filter(|_| !is_for_later)
+            if let Some(obstacle) = obstacle::<T>(
+                self.tester.graph(),
+                &at.resolved,
+                &at.qos,
+                Side::Subscriptions,
+            )
+            .filter(|_| !is_for_later)
             {
                 anyhow::bail!("{obstacle}{}", states(&self.host));
             }

@@ -13,7 +13,7 @@ use super::{PlainNode, POLL_PERIOD};
 use crate::{
     pending::{pending, Pending},
     transport::{Address, Alarm, Caller, Lane, Registration},
-    Result,
+    Interruption, Result,
 };
 
 /// The longest pause between two looks for a server that is not there.
@@ -50,6 +50,9 @@ pub enum CallError {
     /// The client or its runtime went away first. The request may have been carried out.
     #[error("the call was abandoned before it was answered")]
     Abandoned,
+    /// Blocking on the call ended early. The request may have been carried out.
+    #[error("the wait for the response was cut short")]
+    Interrupted(#[from] Interruption),
 }
 
 type Done<S> = Box<dyn FnOnce(Result<<S as Service>::Response, CallError>) + Send>;
@@ -139,7 +142,7 @@ impl<S: Service> PlainClient<S> {
     ) -> Pending<Result<S::Response, CallError>> {
         let (promise, pending) = pending(self.0.lane.platform(), Err(CallError::Abandoned));
         self.call_then(request, timeout, |response| promise.keep(response));
-        pending
+        pending.interruptible(self.0.lane.bell(), |why| Err(why.into()))
     }
 
     /// Like [`call`](Self::call), but hands the outcome to `done` on the node's thread, never inside

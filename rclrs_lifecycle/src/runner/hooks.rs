@@ -9,6 +9,7 @@ use crate::{
     gate::Role,
     parameter::ParameterScope as Scope,
     state::Outcome,
+    wait::Waiter,
     Cause, Context, Error, Failure, FailureKind, Fault, LifecycleNode, Origin, Recovery, Refusal,
     Result, Transition,
 };
@@ -87,8 +88,9 @@ impl<N: LifecycleNode> Runner<N> {
         &mut self,
         hook: impl FnOnce(Option<&mut N>, &mut Context<N>) -> Result<T>,
     ) -> Result<T> {
+        let waiter = Waiter::for_teardown(&self.ctx.control);
         Role::Teardown(Arc::as_ptr(&self.ctx.control.gate))
-            .play(|| guarded(|| hook(self.node.as_mut(), &mut self.ctx)))
+            .play(|| waiter.play(|| guarded(|| hook(self.node.as_mut(), &mut self.ctx))))
     }
 
     fn configure(&mut self) -> Verdict {

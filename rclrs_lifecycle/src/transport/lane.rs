@@ -9,8 +9,8 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Actor, Mailbox, Platform, Ready, Step, Wake};
-use crate::Result;
+use super::{Actor, Bell, Mailbox, Platform, Ready, Step, Wake};
+use crate::{wait::Waiter, Result};
 
 type Job = Box<dyn FnOnce() + Send>;
 /// Does one piece of work and says whether there may be more.
@@ -41,6 +41,7 @@ pub(crate) struct Lane(Arc<Shared>);
 struct Shared {
     platform: Arc<dyn Platform>,
     mailbox: Arc<Mailbox<Event>>,
+    waiter: Arc<Waiter>,
     alarms: Mutex<Alarms>,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
@@ -76,9 +77,11 @@ impl Drop for Alarm {
 
 impl Lane {
     pub(crate) fn spawn(platform: &Arc<dyn Platform>, name: &str) -> Result<Self> {
+        let mailbox = Mailbox::new();
         let lane = Self(Arc::new(Shared {
             platform: Arc::clone(platform),
-            mailbox: Mailbox::new(),
+            waiter: Waiter::new(&mailbox.bell, || None),
+            mailbox,
             alarms: Mutex::default(),
             thread: Mutex::new(None),
         }));
@@ -90,6 +93,10 @@ impl Lane {
 
     pub(crate) fn platform(&self) -> &Arc<dyn Platform> {
         &self.0.platform
+    }
+
+    pub(crate) fn bell(&self) -> &Arc<Bell> {
+        &self.0.mailbox.bell
     }
 
     pub(crate) fn post(&self, job: impl FnOnce() + Send + 'static) {
@@ -165,10 +172,8 @@ impl Lane {
             Err(Some(next.key().0))
         }
     }
-}
 
-impl Actor for Lane {
-    fn step(&mut self) -> Step {
+    fn run_next(&self) -> Step {
         let event = self.0.mailbox.pop();
         let had_event = event.is_some();
         match event {
@@ -190,5 +195,11 @@ impl Actor for Lane {
             Err(_) => {}
         }
         Step::Again
+    }
+}
+
+impl Actor for Lane {
+    fn step(&mut self) -> Step {
+        Arc::clone(&self.0.waiter).play(|| self.run_next())
     }
 }
