@@ -24,6 +24,8 @@ use crate::{
     gate::Gate,
     machine::{Machine, Request},
     plain::{PlainNode, PlainPublisher},
+    qos::MismatchWatch,
+    service::OwnServices,
     state::{Edge, Outcome},
     transport::Bell,
     Cause, Error, Failure, Logger, Origin, Result, State, Status, Transition, TransitionError,
@@ -40,6 +42,8 @@ pub(crate) struct Lanes {
     pub(crate) io: PlainNode,
     /// Heartbeats and the stall check, which never reply or log. Shared by the process.
     pub(crate) pulse: PlainNode,
+    /// Works on the io thread, for the whole process.
+    pub(crate) mismatches: Arc<MismatchWatch>,
 }
 
 pub(crate) struct Control {
@@ -47,6 +51,7 @@ pub(crate) struct Control {
     pub(crate) settings: Settings,
     pub(crate) gate: Arc<Gate>,
     pub(crate) stall: StallWatch,
+    pub(crate) own_services: OwnServices,
     #[cfg(feature = "bond")]
     pub(crate) bond: Arc<crate::bond::Bond>,
     /// Wakes the node's thread.
@@ -93,6 +98,7 @@ impl Control {
             settings,
             gate: Arc::default(),
             stall: StallWatch::default(),
+            own_services: OwnServices::default(),
             bell,
             host,
             state: AtomicU8::new(State::Unconfigured.id()),

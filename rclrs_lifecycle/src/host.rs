@@ -10,6 +10,7 @@ use crate::{
     names::Names,
     parameter::{split_arguments, Overrides, ParameterStore},
     plain::{Identity, PlainNode, Registration},
+    qos::MismatchWatch,
     runner::Runner,
     transport::{dds::Dds, memory::World, Bell, Lane, Mailbox, Platform, Wire},
     Clock, Context, LifecycleNode, Logger, NodeHandle, NodeOptions, Result, Transition,
@@ -30,6 +31,7 @@ pub(crate) struct Host {
     overrides: Overrides,
     io: Lane,
     pulse: Lane,
+    mismatches: Arc<MismatchWatch>,
     /// The threads of plain nodes, and the control threads of managed ones.
     lanes: Mutex<Vec<Lane>>,
     nodes: Mutex<Vec<Hosted>>,
@@ -53,8 +55,10 @@ impl Host {
             Backend::Dds(dds) => Arc::clone(&dds.platform),
             Backend::Memory(world) => world.clone(),
         };
+        let io = Lane::spawn(&platform, "io")?;
         Ok(Self {
-            io: Lane::spawn(&platform, "io")?,
+            mismatches: MismatchWatch::new(&io),
+            io,
             pulse: Lane::spawn(&platform, "pulse")?,
             backend,
             platform,
@@ -138,6 +142,7 @@ impl Host {
             control: io.on(&self.spawn_lane("control")?),
             pulse: io.on(&self.pulse),
             io: io.clone(),
+            mismatches: Arc::clone(&self.mismatches),
         };
         let mailbox = Mailbox::new();
         let bell = Arc::clone(&mailbox.bell);

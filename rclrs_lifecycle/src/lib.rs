@@ -37,6 +37,7 @@
 
 #[cfg(feature = "bond")]
 mod bond;
+mod client;
 mod clock;
 mod context;
 mod control;
@@ -46,6 +47,7 @@ mod gate;
 mod graph;
 mod handle;
 mod host;
+mod lifecycle_client;
 mod logger;
 mod machine;
 mod mock;
@@ -60,6 +62,7 @@ mod publisher;
 pub mod qos;
 mod runner;
 mod runtime;
+mod service;
 mod state;
 mod status;
 mod subscription;
@@ -76,6 +79,7 @@ pub use ros_env;
 #[cfg(feature = "bond")]
 pub use self::bond::ManagerLoss;
 pub use self::{
+    client::Client,
     clock::Clock,
     context::Context,
     error::{
@@ -83,8 +87,9 @@ pub use self::{
     },
     event::TransitionEvent,
     handle::NodeHandle,
+    lifecycle_client::{LifecycleClient, LifecycleError, TransitionEvents},
     logger::{printable, LogLevel, LogLine, Logger},
-    mock::{MockExecutor, Recorder},
+    mock::{MockExecutor, MockServer, Recorder},
     node::LifecycleNode,
     options::{EndpointOptions, NodeOptions, Ungated},
     parameter::{
@@ -93,9 +98,11 @@ pub use self::{
         ParameterValue, ProposedParameters,
     },
     pending::Pending,
+    plain::CallError,
     process::{run, run_with},
     publisher::{Delivery, Publisher},
     runtime::Runtime,
+    service::{Refuse, Service},
     state::{State, Transition},
     status::{Failure, FailureKind, Status},
     subscription::Subscription,
@@ -114,5 +121,5 @@ pub mod prelude {
         IntoTimerOptions as _, LifecycleNode, MockExecutor, NodeHandle, NodeOptions, Parameter,
         Publisher, Recovery, Refusal, Result, State, Transition, Ungated as _,
     };
-    pub use crate::{qos::Presets as _, Freshness, Verdict};
+    pub use crate::{qos::Presets as _, Client, Freshness, Refuse, Verdict};
 }

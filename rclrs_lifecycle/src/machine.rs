@@ -5,7 +5,7 @@
 
 use crate::{
     state::{Edge, Outcome},
-    Cause, Error, Failure, FailureKind, Origin, State, Status, Transition,
+    Cause, Error, Failure, Origin, State, Status, Transition,
 };
 
 /// A transition as a peer names it, or as our own code does.
@@ -79,17 +79,7 @@ impl Machine {
                 label.chars().take(64).collect::<String>()
             ),
         };
-        let rejection = if state.is_primary() {
-            Failure::new(
-                FailureKind::NotAllowed,
-                format_args!("{asked} is not allowed while {state}"),
-            )
-        } else {
-            Failure::new(
-                FailureKind::Busy,
-                format_args!("{asked} must wait: the node is still {state}"),
-            )
-        };
+        let rejection = Failure::rejection(asked, state);
         Err(self.status.rejection.insert(rejection).clone())
     }
 

@@ -1,11 +1,13 @@
 //! Runs nodes under `cargo test`, with no DDS, threads or sleeping.
 
+mod services;
 mod topics;
 
 use std::{any::Any, cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc, time::Duration};
 
 use ros_env::lifecycle_msgs::msg;
 
+pub use self::services::MockServer;
 pub use self::topics::Recorder;
 use crate::{
     host::{Backend, Host},

@@ -62,6 +62,11 @@ pub(crate) fn pending<T>(
 }
 
 impl<T> Promise<T> {
+    /// Whether the receiving half is still there.
+    pub(crate) fn is_awaited(&self) -> bool {
+        Arc::strong_count(&self.slot) > 1
+    }
+
     pub(crate) fn keep(mut self, value: T) {
         self.value = Some(value);
     }

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use rclrs::{IntoPrimitiveOptions, MessageCow, QoSProfile};
 use rosidl_runtime_rs::{Message, Service};
 
+pub(crate) use self::client::Permit;
 pub use self::client::{CallError, PlainClient};
 pub use crate::{
     graph::{Endpoint, Graph, NamesAndTypes},

@@ -2,6 +2,7 @@
 
 mod explain;
 mod presets;
+mod watch;
 
 use std::{collections::VecDeque, fmt, time::Duration};
 
@@ -12,6 +13,7 @@ use rclrs::{
 
 pub(crate) use self::explain::{obstacle, silence, Side};
 pub use self::presets::Presets;
+pub(crate) use self::watch::MismatchWatch;
 
 /// Why a publisher and a subscription will never exchange a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -71,6 +71,21 @@ impl Failure {
         }
         Self { kind, reason }
     }
+
+    /// Why what was `asked` runs no hook in `state`.
+    pub(crate) fn rejection(asked: impl fmt::Display, state: State) -> Self {
+        if state.is_primary() {
+            Self::new(
+                FailureKind::NotAllowed,
+                format_args!("{asked} is not allowed while {state}"),
+            )
+        } else {
+            Self::new(
+                FailureKind::Busy,
+                format_args!("{asked} must wait: the node is still {state}"),
+            )
+        }
+    }
 }
 
 impl fmt::Display for Failure {

@@ -31,6 +31,17 @@ use crate::{
 /// Says that an endpoint may have data. It must not block or touch the endpoint.
 pub(crate) type Wake = Arc<dyn Fn() + Send + Sync>;
 
+/// Lets a future's waker call a wake.
+pub(crate) fn waker(wake: Wake) -> std::task::Waker {
+    struct Adapter(Wake);
+    impl std::task::Wake for Adapter {
+        fn wake(self: Arc<Self>) {
+            (self.0)();
+        }
+    }
+    Arc::new(Adapter(wake)).into()
+}
+
 /// Tells one publisher's samples from another's.
 pub(crate) type PublisherId = [u8; 16];
 

@@ -29,6 +29,7 @@ impl<N: LifecycleNode> Context<N> {
     ) -> Result<Publisher<T>> {
         let (options, node) = (options.into(), &self.control.lanes.io);
         let at = node.topic_address(options.primitive)?;
+        self.control.lanes.mismatches.add(node, &at.resolved);
         let publisher = Publisher::new(
             node,
             at,
@@ -62,6 +63,10 @@ impl<N: LifecycleNode> Context<N> {
         make: impl FnOnce(Inlet<T>) -> E,
     ) -> Result<Subscription> {
         let at = self.control.lanes.io.topic_address(options.primitive)?;
+        self.control
+            .lanes
+            .mismatches
+            .add(&self.control.lanes.io, &at.resolved);
         let name = format!("subscription {}", at.resolved);
         self.add_entity(name, options.is_gated, |ctx, wake| {
             Inlet::new(&ctx.control.lanes.io.identity.wire, at, wake).map(make)

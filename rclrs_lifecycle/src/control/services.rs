@@ -9,10 +9,9 @@ use ros_env::lifecycle_msgs::srv::{
 };
 
 use super::Control;
-use crate::{machine::Request, plain::Registration, state::Edge, Result, State};
-
-/// With the usual 10, a burst from many clients would overwrite requests that are never answered.
-const QUEUE_DEPTH: u32 = 100;
+use crate::{
+    machine::Request, plain::Registration, service::QUEUE_DEPTH, state::Edge, Result, State,
+};
 
 fn describe(edges: impl IntoIterator<Item = Edge>) -> GetAvailableTransitions_Response {
     GetAvailableTransitions_Response {

@@ -11,6 +11,7 @@ use rosidl_runtime_rs::Service;
 
 use super::{PlainNode, POLL_PERIOD};
 use crate::{
+    gate::Gate,
     pending::{pending, Pending},
     transport::{Address, Alarm, Caller, Lane, Registration},
     Interruption, Result,
@@ -18,6 +19,13 @@ use crate::{
 
 /// The longest pause between two looks for a server that is not there.
 const SLOWEST_LOOK: Duration = Duration::from_millis(50);
+
+/// When a request that has had to wait for its server may still be sent.
+#[derive(Clone)]
+pub(crate) enum Permit {
+    Always,
+    WhileOpen(Arc<Gate>),
+}
 
 /// Why a call gave no response.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,6 +46,19 @@ pub enum CallError {
         service: String,
         /// The call's timeout.
         waited: Duration,
+    },
+    /// The calling node is neither Active nor in a hook, or the calling task has been stopped. The
+    /// request was never sent.
+    #[error("cannot call {service}: the caller is not active")]
+    Refused {
+        /// The fully qualified service.
+        service: String,
+    },
+    /// The call came from the thread that would have to answer it. The request was never sent.
+    #[error("{service} is the caller's own service, so blocking on it would never end: use Context::call_then")]
+    OwnService {
+        /// The fully qualified service.
+        service: String,
     },
     /// The middleware did not take the request.
     #[error("cannot call {service}: {reason}")]
@@ -78,7 +99,7 @@ struct Board<S: Service> {
     issued: u64,
     calls: HashMap<u64, Call<S>>,
     /// Requests that wait for a server, oldest first.
-    unsent: BTreeMap<u64, S::Request>,
+    unsent: BTreeMap<u64, (S::Request, Permit)>,
     sent: HashMap<i64, u64>,
     next_look: Option<Alarm>,
     /// The graph generation in which the server was last seen. Asking the middleware is slow.
@@ -140,8 +161,22 @@ impl<S: Service> PlainClient<S> {
         request: S::Request,
         timeout: Duration,
     ) -> Pending<Result<S::Response, CallError>> {
+        self.call_if(Permit::Always, request, timeout)
+    }
+
+    pub(crate) fn call_if(
+        &self,
+        permit: Permit,
+        request: S::Request,
+        timeout: Duration,
+    ) -> Pending<Result<S::Response, CallError>> {
         let (promise, pending) = pending(self.0.lane.platform(), Err(CallError::Abandoned));
-        self.call_then(request, timeout, |response| promise.keep(response));
+        self.start(
+            permit,
+            request,
+            timeout,
+            Box::new(|response| promise.keep(response)),
+        );
         pending.interruptible(self.0.lane.bell(), |why| Err(why.into()))
     }
 
@@ -153,6 +188,20 @@ impl<S: Service> PlainClient<S> {
         timeout: Duration,
         done: impl FnOnce(Result<S::Response, CallError>) + Send + 'static,
     ) {
+        self.start(Permit::Always, request, timeout, Box::new(done));
+    }
+
+    /// Refuses the unsent requests whose gate has closed. When this returns, none of them is being sent.
+    pub(crate) fn withdraw(&self) {
+        let mut board = self.0.board.lock();
+        let unsent = std::mem::take(&mut board.unsent);
+        board.unsent = unsent
+            .into_iter()
+            .filter(|(id, (_, permit))| self.0.is_permitted(&mut board, *id, permit))
+            .collect();
+    }
+
+    fn start(&self, permit: Permit, request: S::Request, timeout: Duration, done: Done<S>) {
         let mut board = self.0.board.lock();
         board.issued += 1;
         let id = board.issued;
@@ -162,12 +211,12 @@ impl<S: Service> PlainClient<S> {
         board.calls.insert(
             id,
             Call {
-                done: Box::new(done),
+                done,
                 sequence: None,
                 _deadline: deadline,
             },
         );
-        board.unsent.insert(id, request);
+        board.unsent.insert(id, (request, permit));
         self.0.send_unsent(&mut board, POLL_PERIOD / 5);
     }
 }
@@ -193,6 +242,19 @@ impl<S: Service> Shared<S> {
         board.seen_in.is_some()
     }
 
+    /// Ends the call with a refusal if it is not.
+    fn is_permitted(&self, board: &mut Board<S>, id: u64, permit: &Permit) -> bool {
+        if !matches!(permit, Permit::WhileOpen(gate) if !gate.is_open()) {
+            return true;
+        }
+        if let Some(call) = board.calls.remove(&id) {
+            let service = self.service.clone();
+            self.lane
+                .post(move || (call.done)(Err(CallError::Refused { service })));
+        }
+        false
+    }
+
     /// Polls for the server, because the match that makes it usable does not change the graph.
     fn send_unsent(self: &Arc<Self>, board: &mut Board<S>, pause: Duration) {
         board.next_look = None;
@@ -203,7 +265,10 @@ impl<S: Service> Shared<S> {
             }));
             return;
         }
-        while let Some((id, request)) = board.unsent.pop_first() {
+        while let Some((id, (request, permit))) = board.unsent.pop_first() {
+            if !self.is_permitted(board, id, &permit) {
+                continue;
+            }
             let Some(mut call) = board.calls.remove(&id) else {
                 continue;
             };
