@@ -8,5 +8,9 @@ macro_rules! pages {
 }
 
 pages! {
+    bond: "docs/bond.md",
+    states_and_hooks: "docs/states-and-hooks.md",
+    testing: "docs/testing.md",
+    tutorial: "docs/tutorial.md",
     readme: "README.md",
 }

@@ -32,6 +32,12 @@ pub(crate) struct Inlet<T> {
 impl<T: Message> Inlet<T> {
     pub(crate) fn new(wire: &Wire, mut at: Address, wake: Wake) -> Result<Self> {
         let qos = at.qos;
+        #[cfg(not(ros_distro = "humble"))]
+        anyhow::ensure!(
+            qos.durability != rclrs::QoSDurabilityPolicy::BestAvailable,
+            "the subscription to {} must be volatile or transient local, not best available: that decides whether its gate keeps samples",
+            at.resolved
+        );
         if qos::is_latched(&qos) && qos::depth(&qos) < LEAST_LATCHED_DEPTH {
             at.qos = qos.keep_last(LEAST_LATCHED_DEPTH as u32);
         }
@@ -93,10 +99,9 @@ impl<T: Message> Inlet<T> {
 
     /// Bounded, so that a publisher that is faster than we are cannot hold up an activation.
     fn discard(&mut self) {
-        let most = if self.qos.history == QoSHistoryPolicy::KeepAll {
-            MOST_SAMPLES
-        } else {
-            qos::depth(&self.qos)
+        let most = match self.qos.history {
+            QoSHistoryPolicy::KeepLast { depth } => depth as usize,
+            QoSHistoryPolicy::KeepAll | QoSHistoryPolicy::SystemDefault { .. } => MOST_SAMPLES,
         };
         std::iter::from_fn(|| self.reader.take())
             .take(most)

@@ -182,6 +182,16 @@ fn bad_input_fails_configure_and_names_the_cause(ros: &mut Ros) -> Result {
         ctx.create_publisher::<Text>("out".keep_last(0)).map(drop)
     });
     expect_failure("queue depth of 0");
+    #[cfg(not(ros_distro = "humble"))]
+    {
+        let undecided =
+            "map".durability(rclrs_lifecycle::rclrs::QoSDurabilityPolicy::BestAvailable);
+        script.on("configure", move |_, ctx| {
+            ctx.create_subscription(undecided, Scripted::note_text)
+                .map(drop)
+        });
+        expect_failure("must be volatile or transient local");
+    }
     script.on("configure", |_, ctx| ctx.resource::<u32>().map(drop));
     expect_failure("the node was given no u32");
     Ok(())
