@@ -14,7 +14,7 @@ use ros_env::{builtin_interfaces::msg::Time, rosgraph_msgs};
 use crate::{
     plain::{PlainNode, Registration},
     time,
-    transport::{Bell, Platform},
+    transport::{Bell, Listeners, Platform},
     Result,
 };
 
@@ -29,6 +29,7 @@ struct Simulated {
     now: AtomicU64,
     /// The node's thread sleeps through every tick before this one.
     wake_at: AtomicU64,
+    ticks: Listeners,
 }
 
 impl Clock {
@@ -44,6 +45,7 @@ impl Clock {
         let simulated = Arc::new(Simulated {
             now: AtomicU64::new(0),
             wake_at: AtomicU64::new(u64::MAX),
+            ticks: Listeners::default(),
         });
         let clock = Self {
             simulated: Some(Arc::clone(&simulated)),
@@ -57,6 +59,7 @@ impl Clock {
                 if now < before || now >= simulated.wake_at.load(SeqCst) {
                     bell.ring();
                 }
+                simulated.ticks.announce();
             },
         )?;
         Ok((clock, ticks))
@@ -76,6 +79,15 @@ impl Clock {
     /// The time since the process started. It never jumps or pauses.
     pub fn steady_now(&self) -> Duration {
         self.platform.steady_now()
+    }
+
+    pub(crate) fn platform(&self) -> &Arc<dyn Platform> {
+        &self.platform
+    }
+
+    /// Announces each message on `/clock`, under `use_sim_time`.
+    pub(crate) fn ticks(&self) -> Option<&Listeners> {
+        self.simulated.as_ref().map(|simulated| &simulated.ticks)
     }
 
     pub(crate) fn simulated_now(&self) -> Option<Duration> {

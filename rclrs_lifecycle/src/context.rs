@@ -14,6 +14,7 @@ use crate::{
     handle::Event,
     parameter::{Parameter, ParameterOptions, ParameterScope as Scope, ParameterType},
     plain::Graph,
+    task::Supervisor,
     transport::{Mailbox, Wire},
     Clock, Error, LifecycleNode, Logger, NodeHandle, Origin, Result, State, Transition,
 };
@@ -27,6 +28,7 @@ pub struct Context<N> {
     pub(crate) mailbox: Arc<Mailbox<Event<N>>>,
     pub(crate) clock: Clock,
     pub(crate) entities: Entities<N>,
+    pub(crate) tasks: Arc<Supervisor>,
     /// The scope of whatever is created now.
     pub(crate) scope: Scope,
     /// Transitions that the node has asked for, to be requested once its code has returned.
@@ -43,6 +45,7 @@ impl<N: LifecycleNode> Context<N> {
         let NodeHandle { control, mailbox } = handle;
         let entities = Entities::new(&control.lanes.io.lane);
         Self {
+            tasks: Supervisor::new(&control.lanes.io, clock.clone(), Arc::downgrade(&control)),
             control,
             mailbox,
             clock,

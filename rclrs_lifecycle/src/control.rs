@@ -27,7 +27,7 @@ use crate::{
     qos::MismatchWatch,
     service::OwnServices,
     state::{Edge, Outcome},
-    transport::Bell,
+    transport::{Bell, Lane, Listeners},
     Cause, Error, Failure, Logger, Origin, Result, State, Status, Transition, TransitionError,
 };
 
@@ -38,12 +38,25 @@ pub(crate) type Reply = Box<dyn FnOnce(Result<(), TransitionError>) + Send>;
 pub(crate) struct Lanes {
     /// The lifecycle services. This node's own.
     pub(crate) control: PlainNode,
-    /// Clients, actions, parameter services, `/clock` and the graph. Shared by the process.
+    /// Clients, parameter services, `/clock` and the graph. Shared by the process.
     pub(crate) io: PlainNode,
     /// Heartbeats and the stall check, which never reply or log. Shared by the process.
     pub(crate) pulse: PlainNode,
     /// Works on the io thread, for the whole process.
     pub(crate) mismatches: Arc<MismatchWatch>,
+    pub(crate) actions: Mutex<Option<Lane>>,
+}
+
+impl Lanes {
+    /// Action servers, started with the first. This node's own, because a reply to a client that has
+    /// vanished holds its thread up.
+    pub(crate) fn actions(&self) -> Result<PlainNode> {
+        let mut lane = self.actions.lock();
+        Ok(self.io.on(match &*lane {
+            Some(lane) => lane,
+            None => lane.insert(Lane::spawn(self.io.platform(), "actions")?),
+        }))
+    }
 }
 
 pub(crate) struct Control {
@@ -51,6 +64,8 @@ pub(crate) struct Control {
     pub(crate) settings: Settings,
     pub(crate) gate: Arc<Gate>,
     pub(crate) stall: StallWatch,
+    /// Announces that the node has left Active, under the state's lock and on any thread.
+    pub(crate) departures: Listeners,
     pub(crate) own_services: OwnServices,
     #[cfg(feature = "bond")]
     pub(crate) bond: Arc<crate::bond::Bond>,
@@ -98,6 +113,7 @@ impl Control {
             settings,
             gate: Arc::default(),
             stall: StallWatch::default(),
+            departures: Listeners::default(),
             own_services: OwnServices::default(),
             bell,
             host,
@@ -268,6 +284,9 @@ impl Control {
     /// Called under the lock, which keeps events in order. A failed publish never stops a transition.
     fn enter(self: &Arc<Self>, edge: Edge) {
         self.state.store(edge.goal.id(), Ordering::Release);
+        if edge.start == State::Active {
+            self.departures.announce();
+        }
         self.bell.ring();
         self.report(
             self.events

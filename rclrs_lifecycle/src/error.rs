@@ -29,7 +29,8 @@ pub struct Fault;
 
 /// Marks an error from `on_deactivate` or `on_cleanup` as a refusal: the node goes back to where it was.
 ///
-/// Signals, faults and shutdown ignore a refusal.
+/// Signals, faults and shutdown ignore a refusal. So does a deactivation that has stopped a task, which
+/// the node could not get back.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("refused")]
 pub struct Refusal;

@@ -2,16 +2,15 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{
-        atomic::{AtomicU64, Ordering},
-        Arc, Weak,
-    },
+    sync::atomic::{AtomicU64, Ordering},
 };
 
-use parking_lot::Mutex;
 use rclrs::QoSProfile;
 
-use crate::{transport::Wake, Result};
+use crate::{
+    transport::{Listeners, Wake},
+    Result,
+};
 
 /// Fully qualified names, each with the types in use under it.
 pub type NamesAndTypes = BTreeMap<String, Vec<String>>;
@@ -45,7 +44,7 @@ pub trait Graph {
 #[derive(Default)]
 pub(crate) struct GraphChanges {
     generation: AtomicU64,
-    listeners: Mutex<Vec<Weak<dyn Fn() + Send + Sync>>>,
+    listeners: Listeners,
 }
 
 impl GraphChanges {
@@ -56,13 +55,11 @@ impl GraphChanges {
 
     /// Calls `wake` after every change, for as long as the caller keeps it.
     pub(crate) fn listen(&self, wake: &Wake) {
-        self.listeners.lock().push(Arc::downgrade(wake));
+        self.listeners.listen(wake);
     }
 
     pub(crate) fn announce(&self) {
         self.generation.fetch_add(1, Ordering::AcqRel);
-        self.listeners
-            .lock()
-            .retain(|listener| listener.upgrade().map(|wake| wake()).is_some());
+        self.listeners.announce();
     }
 }

@@ -7,6 +7,7 @@ use anyhow::anyhow;
 use crate::{
     context::EntityId,
     control::Control,
+    gate::Passage,
     pending::{pending, Pending},
     transport::Mailbox,
     Context, Error, Failure, FailureKind, LifecycleNode, Origin, Result, State, Status, Transition,
@@ -96,7 +97,9 @@ impl<N: LifecycleNode> NodeHandle<N> {
         callback: impl FnOnce(&mut N, &mut Context<N>) -> Result<R> + Send + 'static,
     ) -> Pending<Result<R>> {
         let asked_in = self.state();
+        let is_revoked = self.control.gate.passage() == Passage::Revoked;
         self.post("NodeHandle::call", move |node, ctx| {
+            anyhow::ensure!(!is_revoked, "the calling task has been stopped");
             match (node, asked_in, ctx.state()) {
                 (Some(node), State::Active, State::Active) => callback(node, ctx),
                 (_, State::Active, state) | (_, state, _) => Err(anyhow!(

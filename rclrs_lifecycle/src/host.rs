@@ -142,6 +142,7 @@ impl Host {
             control: io.on(&self.spawn_lane("control")?),
             pulse: io.on(&self.pulse),
             io: io.clone(),
+            actions: Mutex::default(),
             mismatches: Arc::clone(&self.mismatches),
         };
         let mailbox = Mailbox::new();
@@ -209,6 +210,8 @@ impl Host {
             if let Some(thread) = node.thread.filter(|_| *exit != Exit::Stuck) {
                 let _ = thread.join();
             }
+            let actions = node.control.lanes.actions.lock().take();
+            self.lanes.lock().extend(actions);
         }
         let lanes = std::mem::take(&mut *self.lanes.lock());
         lanes

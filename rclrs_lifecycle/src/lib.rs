@@ -35,6 +35,7 @@
 //! # Result::<()>::Ok(())
 //! ```
 
+mod action;
 #[cfg(feature = "bond")]
 mod bond;
 mod client;
@@ -66,6 +67,7 @@ mod service;
 mod state;
 mod status;
 mod subscription;
+mod task;
 pub mod time;
 mod timer;
 mod transport;
@@ -79,6 +81,7 @@ pub use ros_env;
 #[cfg(feature = "bond")]
 pub use self::bond::ManagerLoss;
 pub use self::{
+    action::{ActionOptions, GoalHandle, GoalOutcome, GoalRequest, GoalStatus, WhenBusy},
     client::Client,
     clock::Clock,
     context::Context,
@@ -89,7 +92,7 @@ pub use self::{
     handle::NodeHandle,
     lifecycle_client::{LifecycleClient, LifecycleError, TransitionEvents},
     logger::{printable, LogLevel, LogLine, Logger},
-    mock::{MockExecutor, MockServer, Recorder},
+    mock::{MockExecutor, MockServer, Recorder, Scheduled},
     node::LifecycleNode,
     options::{EndpointOptions, NodeOptions, Ungated},
     parameter::{
@@ -106,6 +109,7 @@ pub use self::{
     state::{State, Transition},
     status::{Failure, FailureKind, Status},
     subscription::Subscription,
+    task::{StopToken, Task},
     timer::{IntoTimerOptions, Timer, TimerOptions},
     wait::{Interruption, WaitError},
     watchdog::{Freshness, Verdict},
@@ -118,8 +122,9 @@ pub mod prelude {
 
     pub use crate::{
         fault, parameter::IntoParameterOptions as _, refusal, Cause, Context, Delivery, Fault,
-        IntoTimerOptions as _, LifecycleNode, MockExecutor, NodeHandle, NodeOptions, Parameter,
-        Publisher, Recovery, Refusal, Result, State, Transition, Ungated as _,
+        GoalHandle, GoalOutcome, GoalRequest, IntoTimerOptions as _, LifecycleNode, MockExecutor,
+        NodeHandle, NodeOptions, Parameter, Publisher, Recovery, Refusal, Result, State, StopToken,
+        Transition, Ungated as _,
     };
     pub use crate::{qos::Presets as _, Client, Freshness, Refuse, Verdict};
 }

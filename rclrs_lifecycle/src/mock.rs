@@ -1,5 +1,6 @@
 //! Runs nodes under `cargo test`, with no DDS, threads or sleeping.
 
+mod schedule;
 mod services;
 mod topics;
 
@@ -8,7 +9,7 @@ use std::{any::Any, cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc, tim
 use ros_env::lifecycle_msgs::msg;
 
 pub use self::services::MockServer;
-pub use self::topics::Recorder;
+pub use self::{schedule::Scheduled, topics::Recorder};
 use crate::{
     host::{Backend, Host},
     plain::PlainNode,
@@ -31,8 +32,10 @@ pub struct MockExecutor {
     /// The node through which the test speaks.
     tester: PlainNode,
     /// The test's publishers, which must live on for their latched samples to.
-    publishers: RefCell<BTreeMap<PublisherKey, Box<dyn Any>>>,
-    events: RefCell<BTreeMap<String, Recorder<msg::TransitionEvent>>>,
+    publishers: Rc<RefCell<BTreeMap<PublisherKey, Box<dyn Any>>>>,
+    events: Rc<RefCell<BTreeMap<String, Recorder<msg::TransitionEvent>>>>,
+    /// False for the one that a scheduled step is given.
+    is_owner: bool,
 }
 
 impl Default for MockExecutor {
@@ -56,8 +59,21 @@ impl MockExecutor {
             host: Rc::new(host),
             scheduler,
             tester,
-            publishers: RefCell::default(),
-            events: RefCell::default(),
+            publishers: Rc::default(),
+            events: Rc::default(),
+            is_owner: true,
+        }
+    }
+
+    /// The same executor, which shuts nothing down when it is dropped.
+    fn borrowed(&self) -> Self {
+        Self {
+            host: Rc::clone(&self.host),
+            scheduler: Rc::clone(&self.scheduler),
+            tester: self.tester.clone(),
+            publishers: Rc::clone(&self.publishers),
+            events: Rc::clone(&self.events),
+            is_owner: false,
         }
     }
 
@@ -113,6 +129,8 @@ impl MockExecutor {
     }
 
     /// Moves time forward, stopping at every timer, heartbeat and deadline on the way.
+    ///
+    /// Tasks start here and run to their end, which may lie later: see [`schedule`](Self::schedule).
     pub fn advance(&mut self, duration: Duration) {
         self.scheduler
             .run(Some(self.host.platform.deadline(duration)), || false);
@@ -160,9 +178,13 @@ impl MockExecutor {
 
 impl Drop for MockExecutor {
     fn drop(&mut self) {
+        if !self.is_owner {
+            return;
+        }
         // A panic that came through the scheduler would only come again, and abort the tests.
         if self.scheduler.is_intact() {
             self.host.stop(Duration::ZERO);
+            self.scheduler.clear();
         }
     }
 }

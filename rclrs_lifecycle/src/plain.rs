@@ -14,6 +14,7 @@ use rosidl_runtime_rs::{Message, Service};
 pub(crate) use self::client::Permit;
 pub use self::client::{CallError, PlainClient};
 pub use crate::{
+    action::PlainActionServer,
     graph::{Endpoint, Graph, NamesAndTypes},
     transport::{Alarm, Registration},
 };

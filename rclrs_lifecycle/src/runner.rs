@@ -80,7 +80,7 @@ impl<N: LifecycleNode> Runner<N> {
                 _ => Ok(entity.while_closed()),
             });
             match ctx.entities.slots.get_mut(&id) {
-                Some(slot) if !is_last_time => {
+                Some(slot) if !is_last_time && !entity.is_finished() => {
                     slot.entity = Some(entity);
                     if matches!(result, Ok(true)) {
                         slot.ready.raise();

@@ -6,6 +6,7 @@
 mod bell;
 pub(crate) mod dds;
 mod lane;
+mod listeners;
 mod mailbox;
 pub(crate) mod memory;
 
@@ -19,6 +20,7 @@ pub use self::lane::{Alarm, Registration};
 pub(crate) use self::{
     bell::Bell,
     lane::Lane,
+    listeners::Listeners,
     mailbox::{Mailbox, Ready},
 };
 use crate::{
@@ -84,6 +86,8 @@ pub(crate) trait Actor {
 /// Builds an actor where it will run, so that the actor itself need not be `Send`.
 pub(crate) type MakeActor = Box<dyn FnOnce() -> Box<dyn Actor> + Send>;
 
+pub(crate) type TaskBody = Box<dyn FnOnce() + Send>;
+
 /// Time and threads.
 pub(crate) trait Platform: Send + Sync {
     fn steady_now(&self) -> Duration;
@@ -91,6 +95,10 @@ pub(crate) trait Platform: Send + Sync {
     /// Starts an actor. The mock has no thread to join.
     fn spawn(&self, name: &str, bell: Arc<Bell>, make: MakeActor)
         -> Result<Option<JoinHandle<()>>>;
+    /// Starts a task that nobody joins. The mock runs it inline, when time next passes.
+    fn spawn_task(&self, name: &str, body: TaskBody) -> Result;
+    /// Says that a task is computing, which on the mock takes virtual time.
+    fn count_work(&self) {}
     /// Blocks until the bell rings or the steady clock reaches the deadline. The mock steps every
     /// other actor meanwhile.
     fn park(&self, bell: &Bell, deadline: Option<Duration>);

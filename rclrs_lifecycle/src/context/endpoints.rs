@@ -9,6 +9,7 @@ use super::Entity;
 use crate::{
     subscription::{Inlet, SubscriptionEntity},
     timer::TimerEntity,
+    transport::Wake,
     Context, EndpointOptions, IntoTimerOptions, LifecycleNode, Publisher, Result, Subscription,
     Timer, TimerOptions,
 };
@@ -87,13 +88,23 @@ impl<N: LifecycleNode> Context<N> {
         F: FnMut(&mut N, &mut Self) -> Result + 'static,
     {
         let options = options.into_timer_options();
-        check(&options)?;
         let name = format!(
             "timer {} ({:?})",
             std::any::type_name::<F>(),
             options.period
         );
-        let id = self.add_entity(name, options.is_gated, |_, _| Ok(TimerEntity(callback)))?;
+        self.add_timer(name, options, |_| TimerEntity(callback))
+    }
+
+    /// Adds an entity that is dispatched at every tick, as well as after a wake.
+    pub(crate) fn add_timer<E: Entity<N> + 'static>(
+        &mut self,
+        name: String,
+        options: TimerOptions,
+        make: impl FnOnce(Wake) -> E,
+    ) -> Result<Timer> {
+        check(&options)?;
+        let id = self.add_entity(name, options.is_gated, |_, wake| Ok(make(wake)))?;
         let now = self.timer_clocks();
         self.entities.timers.set(id, options, now);
         Ok(Timer(id))

@@ -38,6 +38,16 @@ pub(crate) trait Entity<N> {
 
     /// Called before the publishers are drained and `on_deactivate` runs.
     fn close(&mut self) {}
+
+    /// False if closing ends it for good, so that the node cannot go back to Active as if nothing had happened.
+    fn can_reopen(&self) -> bool {
+        true
+    }
+
+    /// Asked after each dispatch. If true, it is dropped.
+    fn is_finished(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) struct Slot<N> {
@@ -58,7 +68,7 @@ pub(crate) struct Entities<N> {
     pub(super) lingering: Arc<Lingering>,
     publishers: Vec<(Scope, Weak<dyn Managed>)>,
     issued: EntityId,
-    is_open: bool,
+    pub(crate) is_open: bool,
 }
 
 impl<N> Entities<N> {
@@ -82,6 +92,10 @@ impl<N> Entities<N> {
     pub(crate) fn remove(&mut self, id: EntityId) {
         self.timers.remove(id);
         self.slots.remove(&id);
+    }
+
+    pub(crate) fn can_reopen(&mut self) -> bool {
+        Self::gated(&mut self.slots).all(|(_, entity)| entity.can_reopen())
     }
 
     pub(super) fn add_publisher(&mut self, scope: Scope, publisher: Weak<dyn Managed>) {

@@ -131,6 +131,7 @@ impl<N: LifecycleNode> Runner<N> {
     /// Closes the gates, and runs `on_deactivate` if it is owed.
     fn deactivate(&mut self, may_refuse: bool) -> Verdict {
         self.ctx.close();
+        let may_refuse = may_refuse && self.ctx.entities.can_reopen();
         if self.owes_deactivate {
             let result =
                 self.teardown_hook(|node, ctx| node.map_or(Ok(()), |node| node.on_deactivate(ctx)));

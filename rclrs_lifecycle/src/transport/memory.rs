@@ -2,6 +2,7 @@
 
 mod scheduler;
 mod services;
+mod tasks;
 mod topics;
 
 use std::{
@@ -33,6 +34,7 @@ pub(crate) struct World {
     nanoseconds: AtomicU64,
     issued_ids: AtomicU64,
     unstarted: Mutex<Vec<(Arc<Bell>, MakeActor)>>,
+    unstarted_tasks: tasks::Unstarted,
     graph_changes: GraphChanges,
     nodes: Mutex<Vec<Arc<str>>>,
     topics: Mutex<BTreeMap<String, Arc<Mutex<Topic>>>>,

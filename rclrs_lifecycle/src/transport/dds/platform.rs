@@ -10,7 +10,7 @@ use std::{
 use anyhow::Context as _;
 
 use crate::{
-    transport::{Bell, GraphChanges, MakeActor, Platform, Step},
+    transport::{Bell, GraphChanges, MakeActor, Platform, Step, TaskBody},
     Result,
 };
 
@@ -72,6 +72,10 @@ impl Platform for Threads {
             }
         };
         spawn_vital(name, body).map(Some)
+    }
+
+    fn spawn_task(&self, name: &str, body: TaskBody) -> Result {
+        spawn_vital(&crate::printable(name), body).map(drop)
     }
 
     fn park(&self, bell: &Bell, deadline: Option<Duration>) {

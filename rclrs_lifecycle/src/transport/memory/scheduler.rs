@@ -8,10 +8,10 @@ use std::{
     time::Duration,
 };
 
-use super::World;
+use super::{tasks::TaskStack, World};
 use crate::{
     gate::Role,
-    transport::{Actor, Bell, GraphChanges, MakeActor, Platform, Step},
+    transport::{Actor, Bell, GraphChanges, MakeActor, Platform, Step, TaskBody},
     Result,
 };
 
@@ -37,6 +37,9 @@ pub(crate) struct Scheduler {
     slots: RefCell<Vec<Rc<Slot>>>,
     /// How many calls of `settle` are on the stack, or were left by a panic.
     depth: Cell<u32>,
+    tasks: TaskStack,
+    /// Why the test has failed. Kept, because a node takes any panic under its code for its own.
+    failure: RefCell<Option<String>>,
 }
 
 impl Scheduler {
@@ -45,6 +48,8 @@ impl Scheduler {
             world: Arc::default(),
             slots: RefCell::default(),
             depth: Cell::new(0),
+            tasks: TaskStack::default(),
+            failure: RefCell::default(),
         });
         SCHEDULERS.with_borrow_mut(|schedulers| {
             schedulers.retain(|scheduler| scheduler.strong_count() > 0);
@@ -53,16 +58,51 @@ impl Scheduler {
         scheduler
     }
 
+    /// Adds an actor of the test's own.
+    pub(crate) fn add(&self, actor: Box<dyn Actor>) {
+        self.add_with_bell(Arc::default(), actor);
+    }
+
+    fn add_with_bell(&self, bell: Arc<Bell>, actor: Box<dyn Actor>) {
+        self.slots.borrow_mut().push(Rc::new(Slot {
+            bell,
+            actor: RefCell::new(Some(actor)),
+            deadline: Cell::new(Some(Duration::ZERO)),
+        }));
+    }
+
+    /// Drops every actor and unstarted task, which may hold this scheduler.
+    pub(crate) fn clear(&self) {
+        drop(self.slots.take());
+        let tasks = std::mem::take(&mut *self.world.unstarted_tasks.lock());
+        drop(tasks);
+    }
+
+    /// Fails the test, through any hook, callback or task that is on the stack.
+    pub(crate) fn fail(&self, why: String) -> ! {
+        self.failure.borrow_mut().get_or_insert_with(|| why.clone());
+        panic!("{why}");
+    }
+
+    fn pass_on_failure(&self) {
+        if let Some(why) = self.failure.borrow().clone() {
+            std::panic::resume_unwind(Box::new(why));
+        }
+    }
+
+    /// Runs the oldest unstarted task to its end. Returns whether there was one.
+    fn run_task(&self) -> bool {
+        let task = self.world.unstarted_tasks.lock().pop_front();
+        let ran = task.map(|(name, body)| self.tasks.run(self.world.now(), name, body));
+        self.pass_on_failure();
+        ran.is_some()
+    }
+
     /// Gives one step to each actor that has work. Returns whether any had.
     fn round(&self) -> bool {
         let unstarted = std::mem::take(&mut *self.world.unstarted.lock());
         for (bell, make) in unstarted {
-            let slot = Slot {
-                bell,
-                actor: RefCell::new(Some(make())),
-                deadline: Cell::new(Some(Duration::ZERO)),
-            };
-            self.slots.borrow_mut().push(Rc::new(slot));
+            self.add_with_bell(bell, make());
         }
         let mut worked = false;
         let mut index = 0;
@@ -80,6 +120,7 @@ impl Scheduler {
                         .retain(|other| !Rc::ptr_eq(other, &slot));
                 }
             }
+            self.pass_on_failure();
         }
         worked
     }
@@ -107,24 +148,35 @@ impl Scheduler {
                 0
             };
             instant = self.world.now();
-            assert!(
-                rounds < MOST_ROUNDS_AT_ONE_INSTANT,
-                "the mock ran {rounds} rounds at {instant:?} without coming to rest: callbacks trigger each other for ever"
-            );
+            if rounds >= MOST_ROUNDS_AT_ONE_INSTANT {
+                self.fail(format!(
+                    "the mock ran {rounds} rounds at {instant:?} without coming to rest: callbacks trigger each other for ever"
+                ));
+            }
         }
         self.depth.set(self.depth.get() - 1);
     }
 
     /// Whether the actors can still run. They cannot after a panic that came through one of them.
     pub(crate) fn is_intact(&self) -> bool {
-        self.depth.get() == 0
+        self.depth.get() == 0 && self.failure.borrow().is_none()
     }
 
     /// Runs, jumping from one deadline to the next, until `is_done` or until the time is `deadline`.
     pub(crate) fn run(&self, deadline: Option<Duration>, mut is_done: impl FnMut() -> bool) {
         loop {
             self.settle();
-            if is_done() || deadline.is_some_and(|deadline| self.world.now() >= deadline) {
+            if is_done() {
+                return;
+            }
+            // Only now, so that a test can arrange things before a task takes its thread.
+            if self.run_task() {
+                continue;
+            }
+            if let Err(why) = self.tasks.count_step(self.world.now()) {
+                self.fail(why);
+            }
+            if deadline.is_some_and(|deadline| self.world.now() >= deadline) {
                 return;
             }
             let next = self
@@ -135,11 +187,21 @@ impl Scheduler {
                 .chain(deadline)
                 .min();
             let next = next.and_then(|next| u64::try_from(next.as_nanos()).ok());
-            let next = next.expect(
-                "this wait on the mock can never end: every node is idle and no timer is set",
-            );
+            let next = next.unwrap_or_else(|| {
+                self.fail(
+                    "this wait on the mock can never end: every node is idle and no timer is set"
+                        .into(),
+                )
+            });
             self.world.nanoseconds.fetch_max(next, Ordering::Relaxed);
         }
+    }
+}
+
+impl World {
+    fn scheduler(&self) -> Option<Rc<Scheduler>> {
+        let ours = |scheduler: &Rc<Scheduler>| std::ptr::eq(&*scheduler.world, self);
+        SCHEDULERS.with_borrow(|all| all.iter().filter_map(Weak::upgrade).find(ours))
     }
 }
 
@@ -163,12 +225,23 @@ impl Platform for World {
     }
 
     fn park(&self, bell: &Bell, deadline: Option<Duration>) {
-        let ours = |scheduler: &Rc<Scheduler>| std::ptr::eq(&*scheduler.world, self);
-        let scheduler =
-            SCHEDULERS.with_borrow(|all| all.iter().filter_map(Weak::upgrade).find(ours));
-        let scheduler =
-            scheduler.expect("only the thread that owns a live MockExecutor can wait on it");
-        scheduler.run(deadline, || bell.take());
+        self.scheduler()
+            .expect("only the thread that owns a live MockExecutor can wait on it")
+            .run(deadline, || bell.take());
+    }
+
+    fn spawn_task(&self, name: &str, body: TaskBody) -> Result {
+        self.unstarted_tasks.lock().push_back((name.into(), body));
+        Ok(())
+    }
+
+    fn count_work(&self) {
+        let Some(scheduler) = self.scheduler() else {
+            return;
+        };
+        if let Some(pause) = scheduler.tasks.count_look() {
+            scheduler.run(Some(self.now() + pause), || false);
+        }
     }
 
     fn unique_id(&self) -> [u8; 16] {

@@ -1,0 +1,146 @@
+//! Puts action servers on managed and plain nodes.
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use rosidl_runtime_rs::Action;
+
+use super::{
+    server::{Server, Serving},
+    wire::ActionNames,
+    ActionOptions, GoalHandle, GoalRequest,
+};
+use crate::{
+    context::Entity,
+    plain::{PlainNode, Registration},
+    task::Supervisor,
+    transport::Wake,
+    Clock, Context, IntoTimerOptions, LifecycleNode, Result, Timer,
+};
+
+struct ServerEntity<A: Action, F> {
+    serving: Serving<A>,
+    on_goal: F,
+    _close_on_departure: Wake,
+}
+
+impl<N, A: Action, F> Entity<N> for ServerEntity<A, F>
+where
+    F: FnMut(&mut N, &mut Context<N>, GoalRequest<A>) -> Result,
+{
+    fn dispatch(&mut self, node: &mut N, ctx: &mut Context<N>) -> Result<bool> {
+        let Some((request, is_more)) = self.serving.server.next_request() else {
+            return Ok(false);
+        };
+        (self.on_goal)(node, ctx, request).map(|()| is_more)
+    }
+
+    fn open(&mut self) -> usize {
+        self.serving.server.open();
+        0
+    }
+
+    fn close(&mut self) {
+        self.serving.server.close();
+    }
+}
+
+struct GoalTimer<A: Action, F> {
+    goal: GoalHandle<A>,
+    callback: F,
+}
+
+impl<N, A: Action, F> Entity<N> for GoalTimer<A, F>
+where
+    F: FnMut(&mut N, &mut Context<N>, &GoalHandle<A>) -> Result,
+{
+    fn dispatch(&mut self, node: &mut N, ctx: &mut Context<N>) -> Result<bool> {
+        if self.goal.is_live() {
+            (self.callback)(node, ctx, &self.goal)?;
+        }
+        Ok(false)
+    }
+
+    fn is_finished(&self) -> bool {
+        !self.goal.is_live()
+    }
+}
+
+impl<N: LifecycleNode> Context<N> {
+    /// Serves an action. `on_goal` accepts or rejects each goal that comes while the node is Active;
+    /// at other times goals are rejected without it.
+    ///
+    /// The moment the node leaves Active, every live goal ends and its client gets a result. An `Err`
+    /// from `on_goal` leads to error processing.
+    pub fn create_action_server<A: Action>(
+        &mut self,
+        options: impl Into<ActionOptions>,
+        on_goal: impl FnMut(&mut N, &mut Self, GoalRequest<A>) -> Result + 'static,
+    ) -> Result {
+        let (options, node) = (options.into(), self.control.lanes.actions()?);
+        let name = format!("action {}", ActionNames::new(&node, &options.name)?.action);
+        self.add_entity(name, true, |ctx, wake| {
+            let serving = Serving::new(&node, &options, &ctx.tasks, wake)?;
+            // The node's own thread may be stuck, so clients must not depend on it for their results.
+            let server = Arc::clone(&serving.server);
+            let close: Wake = Arc::new(move || server.close());
+            ctx.control.departures.listen(&close);
+            Ok(ServerEntity {
+                serving,
+                on_goal,
+                _close_on_departure: close,
+            })
+        })
+        .map(drop)
+    }
+
+    /// Drives a goal from a timer that lasts as long as the goal is live.
+    ///
+    /// `callback` runs every period, and also as soon as a client asks to cancel.
+    pub fn create_goal_timer<A: Action>(
+        &mut self,
+        goal: GoalHandle<A>,
+        options: impl IntoTimerOptions,
+        callback: impl FnMut(&mut N, &mut Self, &GoalHandle<A>) -> Result + 'static,
+    ) -> Result<Timer> {
+        let name = format!("goal of {}", goal.action());
+        self.add_timer(name, options.into_timer_options(), |wake| {
+            goal.on_disturbance(wake);
+            GoalTimer { goal, callback }
+        })
+    }
+}
+
+/// An action server without a gate. Dropping it ends its goals.
+#[must_use = "dropping a server ends it"]
+pub struct PlainActionServer<A: Action> {
+    _requests: Registration,
+    _serving: Serving<A>,
+}
+
+impl PlainNode {
+    /// Serves an action, and calls `on_goal` with each goal. The failure of a goal's task is logged.
+    pub fn create_action_server<A: Action>(
+        &self,
+        options: impl Into<ActionOptions>,
+        mut on_goal: impl FnMut(GoalRequest<A>) + Send + 'static,
+    ) -> Result<PlainActionServer<A>> {
+        let clock = Clock::system(self.platform());
+        let tasks = Supervisor::new(self, clock, Weak::new());
+        let serving = OnceLock::new();
+        let requests = self.lane.register(|wake| {
+            let made = Serving::new(self, &options.into(), &tasks, wake)?;
+            let server: Arc<Server<A>> = Arc::clone(&serving.get_or_init(|| made).server);
+            server.open();
+            Ok(move || {
+                server.next_request().is_some_and(|(request, is_more)| {
+                    on_goal(request);
+                    is_more
+                })
+            })
+        })?;
+        Ok(PlainActionServer {
+            _requests: requests,
+            _serving: serving.into_inner().expect("registering made the server"),
+        })
+    }
+}
