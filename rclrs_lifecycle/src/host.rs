@@ -97,7 +97,7 @@ impl Host {
         };
         let parameters = Mutex::new(ParameterStore::new(&overrides, &names.fully_qualified));
         let identity = Identity {
-            logger: Logger::new(wire.log_sink()),
+            logger: Logger::new(wire.log_sink(), &self.platform),
             wire,
             names,
             parameters,

@@ -70,6 +70,7 @@ mod subscription;
 mod task;
 pub mod time;
 mod timer;
+mod topic_name;
 mod transport;
 mod wait;
 mod watchdog;
@@ -111,6 +112,7 @@ pub use self::{
     subscription::Subscription,
     task::{StopToken, Task},
     timer::{IntoTimerOptions, Timer, TimerOptions},
+    topic_name::TopicName,
     wait::{Interruption, WaitError},
     watchdog::{Freshness, Verdict},
 };

@@ -1,8 +1,10 @@
 //! A node's log: `/rosout` and the console on ROS, a list on the mock.
 
-use std::{fmt, time::Duration};
+use std::{collections::HashMap, fmt, panic::Location, sync::Arc, time::Duration};
 
-use crate::transport::LogSink;
+use parking_lot::Mutex;
+
+use crate::transport::{LogSink, Platform};
 
 /// How serious a log line is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,16 +34,45 @@ pub struct LogLine {
 
 /// Writes to a node's log, from any thread. Control characters are written escaped.
 #[derive(Clone)]
-pub struct Logger(LogSink);
+pub struct Logger {
+    /// `None` in a logger that is being throttled.
+    sink: Option<LogSink>,
+    platform: Arc<dyn Platform>,
+    /// When each throttled place in the source last wrote.
+    last_written: Arc<Mutex<HashMap<&'static Location<'static>, Duration>>>,
+}
 
 impl Logger {
-    pub(crate) fn new(sink: LogSink) -> Self {
-        Self(sink)
+    pub(crate) fn new(sink: LogSink, platform: &Arc<dyn Platform>) -> Self {
+        Self {
+            sink: Some(sink),
+            platform: Arc::clone(platform),
+            last_written: Arc::default(),
+        }
+    }
+
+    /// A logger for one line, which is silent if this place in the source has written for this node
+    /// within `period`, on the steady clock: `ctx.logger().throttled(period).warn("no scan")`.
+    #[track_caller]
+    #[must_use]
+    pub fn throttled(&self, period: Duration) -> Self {
+        let (place, now) = (Location::caller(), self.platform.steady_now());
+        let mut last_written = self.last_written.lock();
+        let last = last_written.get(place);
+        let mut logger = self.clone();
+        if last.is_some_and(|&last| now.saturating_sub(last) < period) {
+            logger.sink = None;
+        } else {
+            last_written.insert(place, now);
+        }
+        logger
     }
 
     /// Writes one line.
     pub fn log(&self, level: LogLevel, text: impl fmt::Display) {
-        (self.0)(level, printable(&text.to_string()));
+        if let Some(sink) = &self.sink {
+            sink(level, printable(&text.to_string()));
+        }
     }
 
     /// Writes one line at [`LogLevel::Debug`].
@@ -81,4 +112,23 @@ pub fn printable(text: &str) -> String {
         }
     }
     escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_throttled_place_writes_once_a_period() -> crate::Result {
+        let (mut ros, period) = (crate::MockExecutor::new(), Duration::from_secs(2));
+        let node = ros.add_plain_node("node")?;
+        for second in 0..3 {
+            node.logger().throttled(period).warn(format!("a{second}"));
+            node.logger().throttled(period).warn(format!("b{second}"));
+            ros.advance(period / 2);
+        }
+        let lines: Vec<_> = ros.logs().into_iter().map(|line| line.text).collect();
+        assert_eq!(lines, ["a0", "b0", "a2", "b2"]);
+        Ok(())
+    }
 }

@@ -68,7 +68,7 @@ impl<E> Listening<E> {
             announced: AtomicUsize::new(0),
             wake,
         });
-        let logger = Logger::new(node.log_sink());
+        let logger = Logger::new(node.log_sink(), &node.dds.platform);
         let listening = Self {
             entity,
             handle,
