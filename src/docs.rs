@@ -13,4 +13,7 @@ pages! {
     testing: "docs/testing.md",
     tutorial: "docs/tutorial.md",
     readme: "README.md",
+    processes: "docs/processes.md",
+    qos: "docs/qos.md",
+    services: "docs/services.md",
 }

@@ -8,12 +8,8 @@ use rosidl_runtime_rs::Service;
 
 pub(crate) use self::gated::{Calls, Gated};
 use crate::{
-    context::{Entity, EntityId},
-    plain::PlainClient,
-    service::deep,
-    transport::waker,
-    wait::Waiter,
-    CallError, Context, EndpointOptions, LifecycleNode, Pending, Result, WaitError,
+    context::Entity, plain::PlainClient, service::deep, transport::waker, wait::Waiter, CallError,
+    Context, EndpointOptions, LifecycleNode, Pending, Result, WaitError,
 };
 
 /// A gated client of one service. Clones are the same client, and work from any thread.
@@ -74,7 +70,6 @@ impl<S: Service> Client<S> {
 
 /// One outcome on its way to the node's thread. It ends with that.
 struct Then<T, F> {
-    id: EntityId,
     outcome: Pending<T>,
     waker: Waker,
     callback: Option<F>,
@@ -83,12 +78,15 @@ struct Then<T, F> {
 impl<N, T, F: FnOnce(&mut N, &mut Context<N>, T) -> Result> Entity<N> for Then<T, F> {
     fn dispatch(&mut self, node: &mut N, ctx: &mut Context<N>) -> Result<bool> {
         if let Some(outcome) = self.outcome.take_or_wake(&self.waker) {
-            ctx.entities.remove(self.id);
             self.callback
                 .take()
                 .map_or(Ok(()), |callback| callback(node, ctx, outcome))?;
         }
         Ok(false)
+    }
+
+    fn is_finished(&self) -> bool {
+        self.callback.is_none()
     }
 
     fn open(&mut self) -> usize {
@@ -137,7 +135,12 @@ impl<N: LifecycleNode> Context<N> {
         timeout: Duration,
         callback: impl FnOnce(&mut N, &mut Self, Result<S::Response, CallError>) -> Result + 'static,
     ) -> Result {
-        let id = self.entities.next_id();
+        let kept = client.clone();
+        let callback = move |node: &mut N, ctx: &mut Self, outcome| {
+            // Until now the call has kept its client, which the caller need not.
+            drop(kept);
+            callback(node, ctx, outcome)
+        };
         self.add_entity(
             format!("response of {}", client.service()),
             client.0.is_gated,
@@ -146,7 +149,6 @@ impl<N: LifecycleNode> Context<N> {
                 // The first dispatch leaves the waker with the outcome.
                 waker.wake_by_ref();
                 Ok(Then {
-                    id,
                     outcome: client.send(request, timeout),
                     waker,
                     callback: Some(callback),

@@ -10,8 +10,8 @@ use anyhow::Context as _;
 pub use self::events::TransitionEvents;
 use self::link::{Link, Operation};
 use crate::{
-    client::Gated, plain::PlainNode, CallError, Context, EndpointOptions, Interruption,
-    LifecycleNode, Pending, Result, State, Transition, TransitionError,
+    client::Gated, plain::PlainNode, wait::Waiter, CallError, Context, EndpointOptions,
+    Interruption, LifecycleNode, Pending, Result, State, Transition, TransitionError,
 };
 
 /// Why a [`LifecycleClient`] did not get what it asked for.
@@ -34,7 +34,7 @@ pub enum LifecycleError {
         waited: Duration,
     },
     /// There was no answer. A requested transition may still happen, so read the state before trying again.
-    #[error("cannot tell the state of {node}")]
+    #[error("no result from {node}")]
     Call {
         /// The node's fully qualified name.
         node: String,
@@ -71,17 +71,18 @@ impl LifecycleClient {
     /// Requests a transition, and gives its result. `timeout` must cover the node's hook.
     ///
     /// The request is sent once, and only if the node's state allows it. If the reply is lost, a node
-    /// that is found in the transition's goal has succeeded.
+    /// that is found in the transition's goal has succeeded. A node's own code gets an error for a
+    /// request to itself: it has [`Context::request_transition`].
     pub fn request_transition(
         &self,
         transition: Transition,
         timeout: Duration,
     ) -> Pending<Result<(), LifecycleError>> {
-        let is_own = |node: &&Arc<crate::control::Control>| node.name() == self.0.name;
-        let requested = self.start(timeout, move |operation| operation.request(transition));
-        match self.0.control.as_ref().filter(is_own) {
-            Some(node) => requested.interruptible(&node.bell, self.if_interrupted()),
-            None => requested,
+        match &self.0.control {
+            Some(own) if own.name() == self.0.name && Waiter::is_thread_of(&own.bell) => {
+                self.0.refuse(failed(&self.0.name, Interruption::OwnThread))
+            }
+            _ => self.start(timeout, move |operation| operation.request(transition)),
         }
     }
 
@@ -112,24 +113,16 @@ impl LifecycleClient {
         F: Future<Output = Result<T, LifecycleError>> + Send + 'static,
     {
         match self.0.admit() {
-            Ok((link, permit)) => link
-                .start(permit, timeout, body)
-                .interruptible(self.0.node.lane.bell(), self.if_interrupted()),
-            Err(error) => self.0.refuse(LifecycleError::Call {
-                node: self.0.name.clone(),
-                error,
-            }),
+            Ok((link, permit)) => link.start(permit, timeout, body),
+            Err(error) => self.0.refuse(failed(&self.0.name, error)),
         }
     }
+}
 
-    fn if_interrupted<T>(&self) -> impl Fn(Interruption) -> Result<T, LifecycleError> {
-        let node = self.0.name.clone();
-        move |why| {
-            Err(LifecycleError::Call {
-                node: node.clone(),
-                error: why.into(),
-            })
-        }
+fn failed(node: &str, error: impl Into<CallError>) -> LifecycleError {
+    LifecycleError::Call {
+        node: node.into(),
+        error: error.into(),
     }
 }
 

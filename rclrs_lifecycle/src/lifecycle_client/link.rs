@@ -6,7 +6,7 @@ use std::{
     pin::pin,
     sync::{
         atomic::{AtomicU64, Ordering},
-        Arc,
+        Arc, Weak,
     },
     task::Poll,
     time::Duration,
@@ -22,7 +22,7 @@ use ros_env::{
 
 use super::{
     events::{Followers, TransitionEvents},
-    LifecycleError,
+    failed, LifecycleError,
 };
 use crate::{
     client::Calls,
@@ -119,7 +119,7 @@ impl Link {
         let (remote, lane) = (self.remote.clone(), &self.remote.ours.lane);
         let (promise, result) = pending(
             lane.platform(),
-            Err(remote.unanswered(CallError::Abandoned)),
+            Err(failed(&remote.name, CallError::Abandoned)),
         );
         let body = body(Operation {
             remote,
@@ -142,29 +142,31 @@ impl Link {
                 });
                 if polled == Some(Poll::Ready(())) {
                     running = None;
-                    drop(
-                        link.upgrade()
-                            .and_then(|link| link.operations.lock().remove(&id)),
-                    );
+                    Self::end(&link, id);
                 }
                 false
             })
         });
         operations.extend(registration.map(|registration| (id, registration)));
-        result
+        let (link, node) = (Arc::downgrade(self), self.remote.name.clone());
+        result.interruptible(lane.bell(), move |why| {
+            // The caller has given up, so a node that appears later must not be moved.
+            Self::end(&link, id);
+            Err(failed(&node, why))
+        })
+    }
+
+    fn end(link: &Weak<Self>, operation: u64) {
+        drop(
+            link.upgrade()
+                .and_then(|link| link.operations.lock().remove(&operation)),
+        );
     }
 }
 
 impl Remote {
     fn follow(&self) -> TransitionEvents {
         self.followers.add(&self.name, &self.ours.lane)
-    }
-
-    fn unanswered(&self, error: CallError) -> LifecycleError {
-        LifecycleError::Call {
-            node: self.name.clone(),
-            error,
-        }
     }
 
     async fn sleep(&self, duration: Duration) {
@@ -219,7 +221,7 @@ impl Operation {
         {
             *waited = self.timeout;
         }
-        self.remote.unanswered(error)
+        failed(&self.remote.name, error)
     }
 
     async fn read_state(&self, deadline: Duration) -> Result<State, LifecycleError> {
@@ -291,7 +293,7 @@ impl Operation {
         let start = self.read_state(self.deadline).await?;
         // An rclpy node of Humble or Jazzy can die of a request that its state does not allow.
         let Some(id) = transition.id_from(start) else {
-            return Err(self.failed(
+            return Err(self.declined(
                 start,
                 Failure::rejection(format_args!("transition {:?}", transition.label()), start),
             ));
@@ -342,10 +344,10 @@ impl Operation {
                 format_args!("{transition} failed; the node's log may say why"),
             )
         };
-        self.failed(state, own.unwrap_or_else(unexplained))
+        self.declined(state, own.unwrap_or_else(unexplained))
     }
 
-    fn failed(&self, state: State, failure: Failure) -> LifecycleError {
+    fn declined(&self, state: State, failure: Failure) -> LifecycleError {
         TransitionError {
             node: self.remote.name.clone(),
             state,

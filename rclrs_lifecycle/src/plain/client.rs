@@ -171,13 +171,22 @@ impl<S: Service> PlainClient<S> {
         timeout: Duration,
     ) -> Pending<Result<S::Response, CallError>> {
         let (promise, pending) = pending(self.0.lane.platform(), Err(CallError::Abandoned));
-        self.start(
+        let id = self.start(
             permit,
             request,
             timeout,
             Box::new(|response| promise.keep(response)),
         );
-        pending.interruptible(self.0.lane.bell(), |why| Err(why.into()))
+        let client = Arc::downgrade(&self.0);
+        pending.interruptible(self.0.lane.bell(), move |why| {
+            // The caller has given up, so a server that appears later must not get the request.
+            drop(
+                client
+                    .upgrade()
+                    .and_then(|client| client.board.lock().unsent.remove(&id)),
+            );
+            Err(why.into())
+        })
     }
 
     /// Like [`call`](Self::call), but hands the outcome to `done` on the node's thread, never inside
@@ -201,7 +210,7 @@ impl<S: Service> PlainClient<S> {
             .collect();
     }
 
-    fn start(&self, permit: Permit, request: S::Request, timeout: Duration, done: Done<S>) {
+    fn start(&self, permit: Permit, request: S::Request, timeout: Duration, done: Done<S>) -> u64 {
         let mut board = self.0.board.lock();
         board.issued += 1;
         let id = board.issued;
@@ -218,6 +227,7 @@ impl<S: Service> PlainClient<S> {
         );
         board.unsent.insert(id, (request, permit));
         self.0.send_unsent(&mut board, POLL_PERIOD / 5);
+        id
     }
 }
 

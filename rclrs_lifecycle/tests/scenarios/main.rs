@@ -17,15 +17,21 @@ macro_rules! on_both {
 
 #[cfg(feature = "bond")]
 mod bond;
+mod clients;
 mod faults;
 mod gates;
+mod hosting;
+mod lifecycle_client;
 mod mock_executor;
+mod qos;
 mod races;
 mod random_walks;
 mod rclpy_conformance;
 mod ros;
 mod scopes;
 mod scripted;
+mod services;
 mod timers;
 mod transitions;
+mod waits;
 mod whole_process;

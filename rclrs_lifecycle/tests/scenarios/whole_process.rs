@@ -36,6 +36,7 @@ fn child_main() -> ExitCode {
             match std::env::var(hook).as_deref() {
                 Ok("slow") => std::thread::sleep(ms(500)),
                 Ok("stuck") => std::thread::sleep(PATIENCE * 10),
+                Ok("waiting") => drop(ctx.wait_for_message::<Text>("nothing", PATIENCE * 10)?),
                 Ok("failing") => bail!("the brake is broken"),
                 _ => {}
             }
@@ -166,6 +167,18 @@ fn a_signal_during_a_hook_waits_for_it_even_if_it_arrives_twice() {
     child.process.expect_output("<deactivate>");
     child.process.signal("TERM");
     assert_eq!(child.process.wait().code(), Some(0));
+}
+
+#[test]
+fn a_signal_cuts_short_a_hook_that_waits() {
+    let mut child = Child::spawn(&[("activate", "waiting")], &["-p", "autostart_node:=true"]);
+    child.process.expect_output("<activate>");
+    child.process.signal("INT");
+    assert_eq!(child.process.wait().code(), Some(0));
+    assert_eq!(
+        child.hooks(),
+        ["configure", "activate", "deactivate", "shutdown", "cleanup"]
+    );
 }
 
 #[test]
