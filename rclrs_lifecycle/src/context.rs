@@ -12,7 +12,7 @@ pub(crate) use self::entities::{Entities, Entity, EntityId};
 use crate::{
     control::Control,
     handle::Event,
-    parameter::{Parameter, ParameterOptions, ParameterScope as Scope, ParameterType},
+    parameter::{ParameterHooks, ParameterScope as Scope},
     plain::Graph,
     task::Supervisor,
     transport::{Mailbox, Wire},
@@ -29,6 +29,7 @@ pub struct Context<N> {
     pub(crate) clock: Clock,
     pub(crate) entities: Entities<N>,
     pub(crate) tasks: Arc<Supervisor>,
+    pub(crate) parameter_hooks: ParameterHooks<N>,
     /// The scope of whatever is created now.
     pub(crate) scope: Scope,
     /// Transitions that the node has asked for, to be requested once its code has returned.
@@ -50,6 +51,7 @@ impl<N: LifecycleNode> Context<N> {
             mailbox,
             clock,
             entities,
+            parameter_hooks: ParameterHooks::default(),
             scope: Scope::Configured,
             requests: VecDeque::new(),
             resources,
@@ -133,19 +135,6 @@ impl<N: LifecycleNode> Context<N> {
     /// Closes the gates now, and sends the node to error processing once this code returns.
     pub fn raise_fault(&self, error: impl Into<Error>) {
         self.control.raise(Origin::Raised, error.into());
-    }
-
-    /// Declares a parameter. Its value, from a file or set at run time, survives cleanup.
-    pub fn declare_parameter<'a, T: ParameterType>(
-        &mut self,
-        options: impl Into<ParameterOptions<'a, T>>,
-        default: T,
-    ) -> Result<Parameter<T>> {
-        Ok(self.control.lanes.io.identity.parameters.lock().declare(
-            options.into(),
-            default,
-            self.scope,
-        )?)
     }
 
     /// The rclrs node underneath, for what this library does not wrap.

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use crate::{
     control::{self, Control, Exit, Lanes},
     names::Names,
-    parameter::{split_arguments, Overrides, ParameterStore},
+    parameter::{split_arguments, Overrides, ParameterServices, ParameterStore},
     plain::{Identity, PlainNode, Registration},
     qos::MismatchWatch,
     runner::Runner,
@@ -41,6 +41,7 @@ struct Hosted {
     control: Arc<Control>,
     thread: Option<JoinHandle<()>>,
     _registrations: Vec<Registration>,
+    _parameter_services: ParameterServices,
 }
 
 impl Host {
@@ -86,6 +87,9 @@ impl Host {
         );
         let mut overrides = self.overrides.clone();
         overrides.extend(own_overrides);
+        for text in &options.parameter_texts {
+            overrides.load(text.as_bytes(), "parameter_yaml")?;
+        }
         for (name, value) in &options.parameters {
             overrides.set(name, value.clone());
         }
@@ -154,13 +158,14 @@ impl Host {
                 .map(|(clock, ticks)| (clock, Some(ticks)))?,
             false => (Clock::system(&self.platform), None),
         };
-        let mut registrations = control::serve(&control)?;
-        registrations.extend(ticks);
-
         let handle = NodeHandle {
             control: Arc::clone(&control),
             mailbox,
         };
+        let parameter_services = ParameterServices::of_managed(handle.clone(), clock.clone())?;
+        let mut registrations = control::serve(&control)?;
+        registrations.extend(ticks);
+
         let own = handle.clone();
         let make = move || Box::new(Runner::new(Context::new(own, clock, options.resources))) as _;
         let thread = self.platform.spawn(io.name(), bell, Box::new(make))?;
@@ -171,6 +176,7 @@ impl Host {
             control,
             thread,
             _registrations: registrations,
+            _parameter_services: parameter_services,
         });
         Ok(handle)
     }

@@ -119,6 +119,7 @@ pub use self::{
 
 /// What nearly every node and test needs: `use rclrs_lifecycle::prelude::*;`.
 pub mod prelude {
+    pub use crate::{parameter_enum, parameter_struct, ParameterValue, ProposedParameters};
     pub use anyhow::{anyhow, bail, ensure, Context as _};
     pub use rclrs::IntoPrimitiveOptions as _;
 

@@ -1,5 +1,6 @@
 //! Runs nodes under `cargo test`, with no DDS, threads or sleeping.
 
+mod parameters;
 mod schedule;
 mod services;
 mod topics;

@@ -17,6 +17,7 @@ pub struct NodeOptions {
     pub(crate) name: String,
     pub(crate) namespace: String,
     pub(crate) arguments: Vec<String>,
+    pub(crate) parameter_texts: Vec<String>,
     pub(crate) parameters: Vec<(String, ParameterValue)>,
     pub(crate) resources: Vec<Box<dyn Any + Send>>,
 }
@@ -28,6 +29,7 @@ impl NodeOptions {
             name: name.into(),
             namespace: "/".into(),
             arguments: Vec::new(),
+            parameter_texts: Vec::new(),
             parameters: Vec::new(),
             resources: Vec::new(),
         }
@@ -64,6 +66,13 @@ impl NodeOptions {
             &path.as_ref().to_string_lossy(),
             "--",
         ])
+    }
+
+    /// Reads the text of a parameter file. This wins over files and the command line.
+    #[must_use]
+    pub fn parameter_yaml(mut self, text: impl Into<String>) -> Self {
+        self.parameter_texts.push(text.into());
+        self
     }
 
     /// Sets a parameter. This wins over files and the command line.

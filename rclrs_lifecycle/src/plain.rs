@@ -16,11 +16,13 @@ pub use self::client::{CallError, PlainClient};
 pub use crate::{
     action::PlainActionServer,
     graph::{Endpoint, Graph, NamesAndTypes},
+    parameter::ParameterServices,
     transport::{Alarm, Registration},
 };
 use crate::{
     names::Names,
-    parameter::{Parameter, ParameterOptions, ParameterScope, ParameterStore, ParameterType},
+    parameter::{ParameterScope, ParameterStore},
+    qos::Side,
     transport::{Address, Bell, Lane, Platform, Respond, Wire, Writer},
     Logger, Result,
 };
@@ -168,25 +170,12 @@ impl PlainNode {
         uuid::Uuid::from_bytes(self.platform().unique_id()).to_string()
     }
 
-    /// Declares a parameter that lasts as long as the node.
-    pub fn declare_parameter<'a, T: ParameterType>(
-        &self,
-        options: impl Into<ParameterOptions<'a, T>>,
-        default: T,
-    ) -> Result<Parameter<T>> {
-        Ok(self.identity.parameters.lock().declare(
-            options.into(),
-            default,
-            ParameterScope::Node,
-        )?)
-    }
-
     /// Creates a publisher.
     pub fn create_publisher<'a, T: Message>(
         &self,
         options: impl IntoPrimitiveOptions<'a>,
     ) -> Result<PlainPublisher<T>> {
-        let at = self.topic_address(options)?;
+        let at = self.endpoint_address(options, Side::Publishers, ParameterScope::Node)?;
         Ok(PlainPublisher {
             writer: self.identity.wire.writer(&at)?,
             topic: at.resolved,
@@ -199,7 +188,7 @@ impl PlainNode {
         options: impl IntoPrimitiveOptions<'a>,
         mut callback: impl FnMut(T) + Send + 'static,
     ) -> Result<Registration> {
-        let at = self.topic_address(options)?;
+        let at = self.endpoint_address(options, Side::Subscriptions, ParameterScope::Node)?;
         self.lane.register(|wake| {
             let mut reader = self.identity.wire.reader(&at, wake)?;
             Ok(move || {

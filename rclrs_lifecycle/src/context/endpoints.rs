@@ -7,6 +7,7 @@ use rosidl_runtime_rs::Message;
 
 use super::Entity;
 use crate::{
+    qos::Side,
     subscription::{Inlet, SubscriptionEntity},
     timer::TimerEntity,
     transport::Wake,
@@ -29,7 +30,7 @@ impl<N: LifecycleNode> Context<N> {
         options: impl Into<EndpointOptions<'a>>,
     ) -> Result<Publisher<T>> {
         let (options, node) = (options.into(), &self.control.lanes.io);
-        let at = node.topic_address(options.primitive)?;
+        let at = node.endpoint_address(options.primitive, Side::Publishers, self.scope)?;
         self.control.lanes.mismatches.add(node, &at.resolved);
         let publisher = Publisher::new(
             node,
@@ -63,7 +64,11 @@ impl<N: LifecycleNode> Context<N> {
         options: EndpointOptions,
         make: impl FnOnce(Inlet<T>) -> E,
     ) -> Result<Subscription> {
-        let at = self.control.lanes.io.topic_address(options.primitive)?;
+        let at = self.control.lanes.io.endpoint_address(
+            options.primitive,
+            Side::Subscriptions,
+            self.scope,
+        )?;
         self.control
             .lanes
             .mismatches

@@ -196,13 +196,6 @@ impl<N: LifecycleNode> Context<N> {
             }
             *own != scope
         });
-        self.control
-            .lanes
-            .io
-            .identity
-            .parameters
-            .lock()
-            .end_scope(scope);
         let ended: Vec<_> = self
             .entities
             .slots
@@ -210,7 +203,7 @@ impl<N: LifecycleNode> Context<N> {
             .filter(|(_, slot)| slot.scope == scope)
             .map(|(&id, _)| id)
             .collect();
-        let mut result = Ok(());
+        let mut result = self.end_parameter_scope(scope);
         for id in ended.into_iter().rev() {
             result = result.and(guarded(|| {
                 self.entities.remove(id);

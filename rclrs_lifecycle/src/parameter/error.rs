@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-/// Why a parameter, a parameter file or a change was refused. Nothing was changed.
+/// Why a parameter, a parameter file or a change was refused. A refused change alters nothing.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ParameterError {
@@ -26,10 +26,10 @@ pub enum ParameterError {
         /// What would have been accepted.
         expected: String,
     },
-    /// Values that are valid one by one were refused by the node's own check.
+    /// Values that are valid one by one were refused by the node's own check, or it could not take them.
     #[error("parameters refused: {reason}")]
     Refused {
-        /// What the check said.
+        /// Why.
         reason: String,
     },
     /// The parameter cannot change while it is declared.
@@ -60,6 +60,9 @@ pub enum ParameterError {
         /// What is wrong there.
         problem: String,
     },
+    /// The wait for the node's answer was cut short. The change may still be made.
+    #[error("the parameters were sent, but not waited for: {0}")]
+    Interrupted(crate::Interruption),
     /// A parameter file could not be read.
     #[error("cannot read parameter file {}: {error}", shown(.path))]
     Unreadable {
@@ -71,6 +74,11 @@ pub enum ParameterError {
 }
 
 impl ParameterError {
+    pub(super) fn refused(reason: impl Display) -> Self {
+        let reason = reason.to_string();
+        Self::Refused { reason }
+    }
+
     pub(super) fn malformed(origin: impl Display, problem: impl Display) -> Self {
         Self::Malformed {
             origin: origin.to_string(),

@@ -2,14 +2,14 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::{
     handle::{AnyCell, Cell, Reader},
     options::Descriptor,
     overrides::{Origin, Setting},
     scalar, Parameter, ParameterDefault, ParameterError, ParameterKind, ParameterOptions,
-    ParameterType, ParameterValue,
+    ParameterScope, ParameterStore, ParameterType, ParameterValue,
 };
 
 /// A struct whose fields are parameters under one prefix, checked and changed together.
@@ -106,11 +106,9 @@ impl<'a> ParameterFields<'a> {
         }
         let result = T::read(self).and_then(|value| match value.validate() {
             Ok(()) => Ok(value),
-            Err(reason) => Err(ParameterError::Refused {
-                reason: match self.prefix.strip_suffix('.') {
-                    Some(prefix) => format!("{prefix}: {reason}"),
-                    None => reason,
-                },
+            Err(reason) => Err(match self.prefix.strip_suffix('.') {
+                Some(prefix) => ParameterError::refused(format_args!("{prefix}: {reason}")),
+                None => ParameterError::refused(reason),
             }),
         });
         self.prefix.truncate(outer);
@@ -174,10 +172,10 @@ fn convert<T: ParameterType>(value: &ParameterValue, origin: &Origin) -> Option<
 }
 
 /// What a node asks to declare: one parameter or a struct.
-pub(crate) struct Declaration<T>(Reader<T>);
+pub(super) struct Declaration<T>(Reader<T>);
 
 /// A declaration that has been read, which ran user code and so needed no lock on the store.
-pub(crate) struct Declared<T> {
+pub(super) struct Declared<T> {
     pub(super) asked: Vec<Arc<str>>,
     pub(super) fields: Vec<Field>,
     pub(super) handle: Result<(Parameter<T>, Arc<dyn AnyCell>), ParameterError>,
@@ -185,7 +183,7 @@ pub(crate) struct Declared<T> {
 
 impl<T: ParameterType> Declaration<T> {
     /// One parameter, which is required if it has no default.
-    pub(crate) fn single(options: ParameterOptions<'_, T>, default: Option<T>) -> Self {
+    pub(super) fn single(options: ParameterOptions<'_, T>, default: Option<T>) -> Self {
         let (name, descriptor) = (options.name.to_owned(), options.descriptor);
         Self(Box::new(move |fields| {
             fields.read(&name, descriptor.clone(), default.clone())
@@ -194,13 +192,23 @@ impl<T: ParameterType> Declaration<T> {
 }
 
 impl<T: ParameterStruct> Declaration<T> {
-    pub(crate) fn whole_struct(prefix: &str) -> Self {
+    pub(super) fn whole_struct(prefix: &str) -> Self {
         let prefix = prefix.to_owned();
         Self(Box::new(move |fields| fields.nested(&prefix)))
     }
 }
 
 impl<T: Send + Sync + 'static> Declaration<T> {
+    pub(super) fn make(
+        self,
+        store: &Mutex<ParameterStore>,
+        scope: ParameterScope,
+    ) -> Result<Parameter<T>, ParameterError> {
+        let settings = store.lock().settings();
+        let declared = self.read(&settings);
+        store.lock().insert(declared, scope)
+    }
+
     pub(super) fn read(self, settings: &Settings) -> Declared<T> {
         let layers = [settings];
         let mut fields = ParameterFields::new(&layers);
@@ -208,6 +216,7 @@ impl<T: Send + Sync + 'static> Declaration<T> {
             let cell = Arc::new(Cell {
                 value: RwLock::new(value),
                 read: self.0,
+                name: fields.asked.first().cloned(),
             });
             (Parameter { cell: cell.clone() }, cell as Arc<dyn AnyCell>)
         });

@@ -42,6 +42,8 @@ pub(super) type Reader<T> =
 pub(super) struct Cell<T> {
     pub(super) value: RwLock<T>,
     pub(super) read: Reader<T>,
+    /// The first of the parameters behind it.
+    pub(super) name: Option<Arc<str>>,
 }
 
 /// A [`Cell`] of any type.

@@ -28,23 +28,26 @@ macro_rules! parameter_enum {
             $($(#[$variant_meta])* $variant),+
         }
 
+        $crate::parameter_enum!(@impl $name { $($variant = $word),+ });
+    };
+    (@impl $name:ty { $($(#[$condition:meta])? $variant:ident = $word:literal),+ }) => {
         impl $crate::ParameterType for $name {
             const KIND: $crate::ParameterKind = $crate::ParameterKind::String;
 
             fn expected() -> ::std::string::String {
-                ::std::format!("one of {:?}", [$($word),+])
+                ::std::format!("one of {:?}", [$($(#[$condition])? $word),+])
             }
 
             fn from_value(value: &$crate::ParameterValue) -> ::std::option::Option<Self> {
                 match value {
-                    $($crate::ParameterValue::String(word) if word == $word => Some(Self::$variant),)+
+                    $($(#[$condition])? $crate::ParameterValue::String(word) if word == $word => Some(Self::$variant),)+
                     _ => None,
                 }
             }
 
             fn to_value(&self) -> $crate::ParameterValue {
                 match self {
-                    $(Self::$variant => $word.into()),+
+                    $($(#[$condition])? Self::$variant => $word.into()),+
                 }
             }
         }

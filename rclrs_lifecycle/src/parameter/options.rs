@@ -104,7 +104,7 @@ impl Descriptor {
     pub(super) fn expected(&self) -> String {
         let kind = self.expected.map(|expected| expected()).unwrap_or_default();
         match self.range() {
-            Some(range) => format!("{kind} that is {range}"),
+            Some(range) => format!("{kind}, {range}"),
             None => kind,
         }
     }

@@ -104,11 +104,6 @@ impl Overrides {
         }));
     }
 
-    /// Adds a parameter file's text. Errors call it `origin`, and leave `self` as it was.
-    pub(crate) fn load_yaml(&mut self, text: &str, origin: &str) -> Result<(), ParameterError> {
-        self.load(text.as_bytes(), origin)
-    }
-
     pub(crate) fn load_file(&mut self, path: &str) -> Result<(), ParameterError> {
         let mut bytes = Vec::new();
         File::open(path)
@@ -120,7 +115,8 @@ impl Overrides {
         self.load(&bytes, path)
     }
 
-    fn load(&mut self, bytes: &[u8], path: &str) -> Result<(), ParameterError> {
+    /// Adds a parameter file's content. Errors call it `path`, and leave `self` as it was.
+    pub(crate) fn load(&mut self, bytes: &[u8], path: &str) -> Result<(), ParameterError> {
         if bytes.len() as u64 > LARGEST_FILE {
             let problem = format!("a parameter file may hold {} MiB", LARGEST_FILE >> 20);
             return Err(ParameterError::malformed(shown(path), problem));

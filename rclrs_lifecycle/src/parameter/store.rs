@@ -1,20 +1,23 @@
 //! One node's parameters: what was given for them, and which are declared.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use super::{
-    change::Change,
+    change::{address, Admitted, Values},
     error::shown,
+    events::{Event, Events},
     fields::{Declaration, Declared, Settings},
     handle::AnyCell,
     options::Descriptor,
     overrides::{Origin, Setting, LONGEST_NAME, MOST_PARAMETERS},
-    Overrides, Parameter, ParameterError, ParameterOptions, ParameterType, ParameterValue,
-    ProposedParameters,
+    IntoParameterOptions, Overrides, Parameter, ParameterError, ParameterKind, ParameterType,
+    ParameterValue, ProposedParameters,
 };
+
+pub(super) const QOS_PREFIX: &str = "qos_overrides.";
 
 /// How long a declaration lasts. Values outlast it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,18 +37,10 @@ struct Entry {
     cell: Arc<dyn AnyCell>,
 }
 
-/// What `/parameter_events` is yet to hear of.
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct Event {
-    pub(super) new: Vec<(Arc<str>, ParameterValue)>,
-    pub(super) changed: Vec<(Arc<str>, ParameterValue)>,
-    pub(super) deleted: Vec<(Arc<str>, ParameterValue)>,
-}
-
 /// One node's parameters. Any thread may read them; only the node's thread changes them.
 ///
 /// A change is [`admit`](Self::admit)ted, then checked without the store, then
-/// [`commit`](Self::commit)ted.
+/// [`exchange`](Self::exchange)d for the present values.
 pub(crate) struct ParameterStore {
     /// Shared so that user code can read it while the store is unlocked.
     settings: Arc<Settings>,
@@ -53,10 +48,12 @@ pub(crate) struct ParameterStore {
     /// Every name that the node has ever tried to declare.
     known: HashSet<Arc<str>>,
     /// Names that were given to this node in particular, and so ought to be declared.
-    addressed: Vec<Arc<str>>,
+    addressed: BTreeSet<Arc<str>>,
     warnings: Vec<String>,
     is_configured: bool,
-    event: Event,
+    /// Spares most nodes the look-ups for each endpoint.
+    pub(super) has_qos_overrides: bool,
+    events: Events,
 }
 
 impl ParameterStore {
@@ -64,7 +61,7 @@ impl ParameterStore {
         let parts = fully_qualified_name.split('/');
         let node: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
         let mut settings = Settings::new();
-        let mut addressed = Vec::new();
+        let mut addressed = BTreeSet::new();
         let (mut has_own_section, mut near_miss) = (false, None);
         for section in &overrides.sections {
             let has_own_name = section.pattern.last().map(String::as_str) == node.last().copied();
@@ -76,7 +73,7 @@ impl ParameterStore {
                 let is_in_file = matches!(setting.origin, Origin::File { .. });
                 has_own_section |= has_own_name && is_in_file;
                 if has_own_name || !is_in_file {
-                    addressed.push(name.clone());
+                    addressed.insert(name.clone());
                 }
                 settings.insert(name.clone(), setting.clone());
             }
@@ -89,24 +86,32 @@ impl ParameterStore {
             ))
         });
         Self {
+            has_qos_overrides: settings.keys().any(|name| name.starts_with(QOS_PREFIX)),
             settings: Arc::new(settings),
             declared: HashMap::new(),
             known: HashSet::new(),
             addressed,
             warnings: near_miss.into_iter().collect(),
             is_configured: false,
-            event: Event::default(),
+            events: Events::default(),
         }
     }
 
-    pub(crate) fn declare<T: ParameterType>(
+    /// The value given for `name`, if any, which is then declared read-only unless it has been before.
+    pub(super) fn given<T: ParameterType>(
         &mut self,
-        options: ParameterOptions<'_, T>,
-        default: T,
+        name: &str,
         scope: ParameterScope,
-    ) -> Result<Parameter<T>, ParameterError> {
-        let declared = Declaration::single(options, Some(default)).read(&self.settings);
-        self.insert(declared, scope)
+    ) -> Result<Option<T>, ParameterError> {
+        if !self.settings.contains_key(name) {
+            return Ok(None);
+        }
+        let declared = Declaration::<T>::single(name.read_only(), None).read(&self.settings);
+        let parameter = match self.declared.contains_key(name) {
+            true => declared.handle?.0,
+            false => self.insert(declared, scope)?,
+        };
+        Ok(Some(parameter.get()))
     }
 
     /// What a [`Declaration`] reads. Drop it before the next change, or that has to copy it.
@@ -130,10 +135,12 @@ impl ParameterStore {
                 return Err(ParameterError::AlreadyDeclared { name });
             }
         }
+        let mut event = Event {
+            is_declaration: true,
+            ..Event::default()
+        };
         for field in declared.fields {
-            self.event
-                .new
-                .push((field.name.clone(), field.value.clone()));
+            event.new.push((field.name.clone(), field.value.clone()));
             let entry = Entry {
                 descriptor: field.descriptor,
                 value: field.value,
@@ -142,40 +149,38 @@ impl ParameterStore {
             };
             self.declared.insert(field.name, entry);
         }
+        self.events.push(event);
         Ok(parameter)
     }
 
     /// Undeclares the parameters of `scope` and of the scopes inside it. Their values are kept.
-    pub(crate) fn end_scope(&mut self, scope: ParameterScope) {
+    pub(super) fn end_scope(&mut self, scope: ParameterScope) {
         self.is_configured &= scope == ParameterScope::Active;
-        self.declared.retain(|name, entry| {
-            if entry.scope >= scope {
-                let deleted = (name.clone(), ParameterValue::NotSet);
-                self.event.deleted.push(deleted);
-            }
-            entry.scope < scope
+        let ended = self.declared.extract_if(|_, entry| entry.scope >= scope);
+        let mut deleted: Vec<_> = ended
+            .map(|(name, _)| (name, ParameterValue::NotSet))
+            .collect();
+        deleted.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        self.events.push(Event {
+            deleted,
+            ..Event::default()
         });
     }
 
-    /// Notes that configure has succeeded: from now until cleanup, unknown names are refused.
+    /// Notes that the node has made its declarations for `scope`: until cleanup, unknown names are refused.
     ///
-    /// Returns a warning for each value that was meant for this node and has not been declared,
-    /// once. QoS overrides are left for [`Self::unused`], as `on_activate` may make endpoints too.
-    pub(super) fn configured(&mut self) -> Vec<String> {
+    /// Returns a warning for each value that was meant for this node and has not been declared, once.
+    pub(super) fn settle(&mut self, scope: ParameterScope) -> Vec<String> {
         self.is_configured = true;
-        self.unused(|name| !name.starts_with("qos_overrides."))
-    }
-
-    /// Returns the warnings that have not been given yet, for the names that are `due`.
-    pub(super) fn unused(&mut self, due: impl Fn(&str) -> bool) -> Vec<String> {
+        // `on_activate` may create endpoints too.
+        let due = |name: &str| scope != ParameterScope::Configured || !name.starts_with(QOS_PREFIX);
         let mut warnings = std::mem::take(&mut self.warnings);
-        let mut warned = HashSet::new();
         self.addressed.retain(|name| {
             let unused = self.settings.get(name);
             let Some(setting) = unused.filter(|_| !self.known.contains(name)) else {
                 return false;
             };
-            if due(name) && warned.insert(name.clone()) {
+            if due(name) {
                 let (name, origin) = (shown(name), &setting.origin);
                 warnings.push(format!(
                     "parameter {name} ({origin}) has no effect: the node has not declared it"
@@ -186,12 +191,9 @@ impl ParameterStore {
         warnings
     }
 
-    /// Begins a change, if every name in it may be set now. Of two values for a name, the later wins.
-    pub(super) fn admit(
-        &self,
-        values: Vec<(String, ParameterValue)>,
-    ) -> Result<Change, ParameterError> {
-        let mut settings = Settings::new();
+    /// Begins a change, if every name in it may be set now.
+    pub(super) fn admit(&self, values: Values) -> Result<Admitted, ParameterError> {
+        let (mut settings, mut names) = (Settings::new(), Vec::new());
         let mut cells = Vec::new();
         let mut count = self.settings.len();
         for (name, value) in values {
@@ -216,59 +218,78 @@ impl ParameterStore {
                     return Err(ParameterError::malformed(shown(&name), problem));
                 }
             }
-            let (value, origin) = (Ok(value), Origin::RunTime);
-            settings.insert(name.into(), Setting { value, origin });
+            let (name, value, origin) = (Arc::<str>::from(name), Ok(value), Origin::RunTime);
+            if settings
+                .insert(name.clone(), Setting { value, origin })
+                .is_none()
+            {
+                names.push(name);
+            }
         }
-        Ok(Change {
+        Ok(Admitted {
             settings,
+            names,
             current: self.settings(),
             cells,
         })
     }
 
-    /// Makes a change, and returns the declared parameters whose values it altered.
+    /// Makes a change, and leaves the old values in `change`: a second call takes it back.
     ///
-    /// The old values are left in `change`, so that the caller can drop them without a lock.
-    pub(super) fn commit(&mut self, change: &mut ProposedParameters) -> Vec<Arc<str>> {
+    /// Returns the address of each cell whose value it altered.
+    pub(super) fn exchange(&mut self, change: &mut ProposedParameters) -> Vec<usize> {
         for (cell, value) in change.values.values_mut() {
             cell.swap(value.as_mut());
         }
-        let mut altered = Vec::new();
-        for field in change.fields.drain(..) {
-            let Some(entry) = self.declared.get_mut(&field.name) else {
-                continue;
-            };
-            if entry.value != field.value {
-                altered.push(field.name.clone());
-            } else if !change.settings.contains_key(&field.name) {
-                continue;
+        let (mut event, mut altered, mut seen) = (Event::default(), Vec::new(), HashSet::new());
+        for field in &mut change.fields {
+            if let Some(entry) = self.declared.get_mut(&field.name) {
+                if entry.value != field.value && seen.insert(address(&entry.cell)) {
+                    altered.push(address(&entry.cell));
+                }
+                event
+                    .changed
+                    .push((field.name.clone(), field.value.clone()));
+                std::mem::swap(&mut entry.value, &mut field.value);
             }
-            entry.value = field.value.clone();
-            self.event.changed.push((field.name, field.value));
         }
         let settings = Arc::make_mut(&mut self.settings);
-        for (name, setting) in change.settings.drain() {
-            if self.declared.contains_key(&name) {
-                settings.insert(name, setting);
-                continue;
-            }
-            let value = setting.value.clone().unwrap_or_default();
-            let events = if value == ParameterValue::NotSet {
-                settings.remove(&name);
-                &mut self.event.deleted
-            } else if settings.insert(name.clone(), setting).is_some() {
-                &mut self.event.changed
-            } else {
-                self.addressed.push(name.clone());
-                &mut self.event.new
+        for (name, setting) in &mut change.settings {
+            let is_declared = self.declared.contains_key(name);
+            // Unsetting what is not declared forgets its value, so that the default applies again.
+            let new = setting
+                .take()
+                .filter(|new| is_declared || new.value != Ok(ParameterValue::NotSet));
+            let value = new.as_ref().and_then(|new| new.value.clone().ok());
+            *setting = match new {
+                Some(new) => settings.insert(name.clone(), new),
+                None => settings.remove(name),
             };
-            events.push((name, value));
+            let events = match (setting.is_some(), &value) {
+                _ if is_declared => continue,
+                (false, None) => continue,
+                (false, Some(_)) => &mut event.new,
+                (true, Some(_)) => &mut event.changed,
+                (true, None) => &mut event.deleted,
+            };
+            match value {
+                Some(_) => self.addressed.insert(name.clone()),
+                None => self.addressed.remove(name),
+            };
+            self.has_qos_overrides |= name.starts_with(QOS_PREFIX);
+            events.push((name.clone(), value.unwrap_or_default()));
         }
+        self.events.push(event);
         altered
     }
 
-    pub(super) fn take_event(&mut self) -> Option<Event> {
-        Some(std::mem::take(&mut self.event)).filter(|event| *event != Event::default())
+    /// Queues events from now on, and calls `wake` when there are some to take.
+    pub(super) fn record_events(&mut self, wake: Arc<dyn Fn() + Send + Sync>) {
+        self.events.wake = Some(wake);
+    }
+
+    pub(super) fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events.queue)
     }
 
     /// A value that is kept for a later declaration. One that a configured node ignores is hidden.
@@ -278,15 +299,24 @@ impl ParameterStore {
         setting.value.as_ref().ok()
     }
 
-    pub(crate) fn get(&self, name: &str) -> ParameterValue {
+    pub(super) fn get(&self, name: &str) -> ParameterValue {
         let declared = self.declared.get(name).map(|entry| &entry.value);
         let value = declared.or_else(|| self.pending(name));
         value.cloned().unwrap_or_default()
     }
 
-    pub(super) fn describe(&self, name: &str) -> Option<Descriptor> {
-        let declared = self.declared.get(name);
-        declared.map(|entry| entry.descriptor.clone())
+    pub(super) fn kind(&self, name: &str) -> ParameterKind {
+        let declared = self.descriptor(name).map(|descriptor| descriptor.kind);
+        declared.unwrap_or_else(|| self.get(name).kind())
+    }
+
+    pub(super) fn descriptor(&self, name: &str) -> Option<&Descriptor> {
+        self.declared.get(name).map(|entry| &entry.descriptor)
+    }
+
+    /// The address of the cell that `name` is declared for.
+    pub(super) fn cell_of(&self, name: &str) -> Option<usize> {
+        self.declared.get(name).map(|entry| address(&entry.cell))
     }
 
     /// The names at most `depth` levels below one of `prefixes`, in order. 0 is any depth.

@@ -88,11 +88,8 @@ macro_rules! integers {
             const LIST_KIND: ParameterKind = ParameterKind::$list;
 
             fn expected() -> String {
-                match (Self::BITS, Self::MIN) {
-                    (64, 0) => "a whole number, 0 or more".into(),
-                    (64, _) => "a whole number".into(),
-                    _ => format!("a whole number from {} to {}", Self::MIN, Self::MAX),
-                }
+                let sign = if Self::MIN == 0 { "an unsigned" } else { "a signed" };
+                format!("{sign} {}-bit whole number", Self::BITS)
             }
 
             fn from_value(value: &ParameterValue) -> Option<Self> {
@@ -162,7 +159,7 @@ impl ParameterType for Duration {
     const KIND: ParameterKind = ParameterKind::Double;
 
     fn expected() -> String {
-        "a finite number of seconds, 0 or more".into()
+        "a time in seconds (not negative or infinite)".into()
     }
 
     fn from_value(value: &ParameterValue) -> Option<Self> {

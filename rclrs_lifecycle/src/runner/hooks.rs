@@ -96,8 +96,17 @@ impl<N: LifecycleNode> Runner<N> {
     fn configure(&mut self) -> Verdict {
         match guarded(|| N::on_configure(&mut self.ctx)) {
             Ok(node) => {
+                let checked = self.ctx.check_parameters(&node);
                 (self.node, self.owes_cleanup) = (Some(node), true);
-                Ok(())
+                match checked {
+                    Ok(()) => {
+                        self.ctx.settle_parameters();
+                        Ok(())
+                    }
+                    Err(error) => self
+                        .judge_setup(Transition::Configure, error)
+                        .or_else(|failure| self.cleanup(false).and(Err(failure))),
+                }
             }
             Err(error) => self
                 .judge_setup(Transition::Configure, error)
@@ -112,13 +121,15 @@ impl<N: LifecycleNode> Runner<N> {
         let result = self.ctx.open_publishers().and_then(|()| {
             self.owes_deactivate = true;
             guarded(|| {
-                self.node
-                    .as_mut()
-                    .map_or(Ok(()), |node| node.on_activate(&mut self.ctx))
+                self.node.as_mut().map_or(Ok(()), |node| {
+                    node.on_activate(&mut self.ctx)?;
+                    self.ctx.check_parameters(node)
+                })
             })
         });
         match result {
             Ok(()) => {
+                self.ctx.settle_parameters();
                 self.ctx.open_entities();
                 Ok(())
             }

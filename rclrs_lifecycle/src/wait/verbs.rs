@@ -14,6 +14,7 @@ use rosidl_runtime_rs::Message;
 
 use super::{WaitError, Waiter};
 use crate::{
+    parameter::ParameterScope,
     plain::{PlainNode, POLL_PERIOD},
     qos::{self, Side},
     subscription::Inlet,
@@ -91,7 +92,9 @@ impl Waits<'_> {
         timeout: Duration,
         mut is_wanted: impl FnMut(&T) -> bool,
     ) -> Result<T> {
-        let at = self.0.topic_address(options)?;
+        let at =
+            self.0
+                .endpoint_address(options, Side::Subscriptions, ParameterScope::Configured)?;
         let (topic, qos) = (at.resolved.clone(), at.qos);
         let arrivals = Arc::new(futures::task::AtomicWaker::new());
         let arrived = Arc::clone(&arrivals);
