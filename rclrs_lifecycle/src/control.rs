@@ -233,6 +233,7 @@ impl Control {
             node: self.name().into(),
             state,
             failure,
+            interruption: None,
         }
     }
 

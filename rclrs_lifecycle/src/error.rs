@@ -5,7 +5,7 @@ use std::{
     panic::{catch_unwind, AssertUnwindSafe},
 };
 
-use crate::{Failure, FailureKind, State, Transition};
+use crate::{Failure, FailureKind, Interruption, State, Transition};
 
 /// Any error, with its chain of causes. It is [`anyhow::Error`], so `?`, `bail!` and `.context()` work.
 pub type Error = anyhow::Error;
@@ -136,4 +136,7 @@ pub struct TransitionError {
     pub state: State,
     /// What went wrong. With `NotAllowed` and `Busy`, no hook ran.
     pub failure: Failure,
+    /// Set if the caller stopped waiting. The transition may then still happen.
+    #[source]
+    pub interruption: Option<Interruption>,
 }

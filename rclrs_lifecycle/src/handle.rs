@@ -77,8 +77,14 @@ impl<N: LifecycleNode> NodeHandle<N> {
             .request(transition.into(), Box::new(|result| promise.keep(result)));
         let control = Arc::clone(&self.control);
         pending.interruptible(&self.control.bell, move |why| {
-            let reason = format!("{transition} was requested, but not waited for: {why}");
-            Err(control.error(control.state(), Failure::new(FailureKind::Busy, reason)))
+            let failure = Failure::new(
+                FailureKind::Busy,
+                format_args!("{transition} was requested, but not waited for"),
+            );
+            Err(TransitionError {
+                interruption: Some(why),
+                ..control.error(control.state(), failure)
+            })
         })
     }
 

@@ -352,6 +352,7 @@ impl Operation {
             node: self.remote.name.clone(),
             state,
             failure,
+            interruption: None,
         }
         .into()
     }

@@ -326,6 +326,8 @@ fn a_node_that_blocks_on_itself_gets_an_error(ros: &mut Ros) -> Result {
                 .request_transition(Transition::Deactivate)
                 .wait()
                 .unwrap_err()
+                .interruption
+                .unwrap()
                 .to_string(),
         ])
     });
@@ -350,5 +352,35 @@ fn a_node_that_blocks_on_itself_gets_an_error(ros: &mut Ros) -> Result {
     ros.expect("a plain node is told too", || {
         script.has("Some(Interrupted(OwnThread))")
     });
+    Ok(())
+}
+
+#[test]
+fn a_signal_is_no_fault_of_a_callback_that_waits_for_another_nodes_transition() -> Result {
+    let (domain, slow, script) = (Domain::claim(), Script::default(), Script::default());
+    let (runtime, done) = (domain.runtime(), script.clone());
+    let peer = runtime.add_plain_node("peer")?;
+    let sleeper = peer.clone();
+    slow.on("configure", move |_, _| {
+        sleeper.wait_until(PATIENCE, || done.has("deactivate"));
+        Ok(())
+    });
+    let other = runtime.add_node::<Scripted>(slow.options("slow"))?;
+    script.on("activate", move |_, ctx| {
+        let other = other.clone();
+        ctx.create_timer(ms(1), move |_, _| {
+            Ok(other.request_transition(Transition::Configure).wait()?)
+        })
+        .map(drop)
+    });
+    runtime.add_node::<Scripted>(
+        script
+            .options("waiting")
+            .parameter("autostart_node", true)
+            .parameter("stall_timeout", 0.0),
+    )?;
+    assert!(peer.wait_until(PATIENCE, || slow.has("configure")));
+    runtime.shutdown()?;
+    assert!(!script.has("error"));
     Ok(())
 }
