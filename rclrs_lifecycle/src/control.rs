@@ -2,6 +2,7 @@
 //!
 //! No user code runs here, and the lock is never held while any does.
 
+mod change_state;
 mod services;
 mod settings;
 mod stall;
@@ -19,7 +20,7 @@ use rclrs::IntoPrimitiveOptions;
 use ros_env::{diagnostic_msgs::msg::DiagnosticStatus, lifecycle_msgs::msg};
 
 use self::stall::StallWatch;
-pub(crate) use self::{services::serve, settings::Settings};
+pub(crate) use self::{change_state::Shortcut, services::serve, settings::Settings};
 use crate::{
     gate::Gate,
     machine::{Machine, Request},

@@ -163,11 +163,16 @@ impl Host {
             mailbox,
         };
         let parameter_services = ParameterServices::of_managed(handle.clone(), clock.clone())?;
-        let mut registrations = control::serve(&control)?;
+        let (mut registrations, shortcut) = control::serve(&control)?;
         registrations.extend(ticks);
 
         let own = handle.clone();
-        let make = move || Box::new(Runner::new(Context::new(own, clock, options.resources))) as _;
+        let make = move || {
+            Box::new(Runner::new(
+                Context::new(own, clock, options.resources),
+                shortcut,
+            )) as _
+        };
         let thread = self.platform.spawn(io.name(), bell, Box::new(make))?;
         if control.settings.autostart {
             autostart(&control);

@@ -24,6 +24,16 @@ impl<'a> Request<'a> {
             Self::Label(label)
         }
     }
+
+    /// The transition that this names, if it can start in `state`.
+    pub(crate) fn transition_from(self, state: State) -> Option<Transition> {
+        Transition::ALL.into_iter().find(|transition| match self {
+            Self::Id(id) => transition.id_from(state) == Some(id),
+            Self::Label(label) => {
+                transition.label() == label && transition.id_from(state).is_some()
+            }
+        })
+    }
 }
 
 impl From<Transition> for Request<'_> {
@@ -63,13 +73,7 @@ impl Machine {
     /// Starts a requested transition, or notes why not.
     pub(crate) fn begin(&mut self, request: Request) -> Result<(Transition, Edge), Failure> {
         let state = self.state();
-        let matches = |transition: &Transition| match request {
-            Request::Id(id) => transition.id_from(state) == Some(id),
-            Request::Label(label) => {
-                transition.label() == label && transition.id_from(state).is_some()
-            }
-        };
-        if let Some(transition) = Transition::ALL.into_iter().find(matches) {
+        if let Some(transition) = request.transition_from(state) {
             return Ok((transition, self.take(transition.label())));
         }
         let asked = match request {

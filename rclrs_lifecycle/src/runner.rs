@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::{
     context::EntityId,
-    control::Exit,
+    control::{Exit, Shortcut},
     error::guarded,
     handle::Event,
     transport::{Actor, Step},
@@ -19,6 +19,7 @@ pub(crate) struct Runner<N> {
     node: Option<N>,
     ctx: Context<N>,
     waiter: Arc<Waiter>,
+    shortcut: Shortcut,
     owes_deactivate: bool,
     owes_cleanup: bool,
     exit: Exit,
@@ -27,11 +28,12 @@ pub(crate) struct Runner<N> {
 }
 
 impl<N: LifecycleNode> Runner<N> {
-    pub(crate) fn new(ctx: Context<N>) -> Self {
+    pub(crate) fn new(ctx: Context<N>, shortcut: Shortcut) -> Self {
         Self {
             node: None,
             waiter: Waiter::for_node(&ctx.control),
             ctx,
+            shortcut,
             owes_deactivate: false,
             owes_cleanup: false,
             exit: Exit::Clean,
@@ -157,6 +159,11 @@ impl<N: LifecycleNode> Runner<N> {
 
 impl<N: LifecycleNode> Actor for Runner<N> {
     fn step(&mut self) -> Step {
-        Arc::clone(&self.waiter).play(|| self.run_next())
+        self.shortcut.withdraw();
+        let step = Arc::clone(&self.waiter).play(|| self.run_next());
+        if let Step::Idle(_) = step {
+            self.shortcut.offer();
+        }
+        step
     }
 }

@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use rclrs::IntoPrimitiveOptions;
 use ros_env::lifecycle_msgs::srv::{
-    ChangeState, ChangeState_Response, GetAvailableStates, GetAvailableStates_Response,
-    GetAvailableTransitions, GetAvailableTransitions_Response, GetState, GetState_Response,
+    GetAvailableStates, GetAvailableStates_Response, GetAvailableTransitions,
+    GetAvailableTransitions_Response, GetState, GetState_Response,
 };
 
-use super::Control;
-use crate::{
-    machine::Request, plain::Registration, service::QUEUE_DEPTH, state::Edge, Result, State,
-};
+use super::{change_state, Control, Shortcut};
+use crate::{plain::Registration, service::QUEUE_DEPTH, state::Edge, Result, State};
 
 fn describe(edges: impl IntoIterator<Item = Edge>) -> GetAvailableTransitions_Response {
     GetAvailableTransitions_Response {
@@ -20,21 +18,12 @@ fn describe(edges: impl IntoIterator<Item = Edge>) -> GetAvailableTransitions_Re
 }
 
 /// Serves on the control thread for as long as the registrations live.
-pub(crate) fn serve(control: &Arc<Control>) -> Result<Vec<Registration>> {
+pub(crate) fn serve(control: &Arc<Control>) -> Result<(Vec<Registration>, Shortcut)> {
     let node = &control.lanes.control;
-    let deep = |name: &'static str| name.keep_last(QUEUE_DEPTH);
-    let [changing, reading, listing] = [(); 3].map(|()| Arc::clone(control));
-    Ok(vec![
-        node.create_service::<ChangeState>(deep("~/change_state"), move |request, responder| {
-            changing.request(
-                Request::from_wire(request.transition.id, &request.transition.label),
-                Box::new(|result| {
-                    responder.respond(ChangeState_Response {
-                        success: result.is_ok(),
-                    })
-                }),
-            );
-        })?,
+    let [reading, listing] = [(); 2].map(|()| Arc::clone(control));
+    let (change_state, shortcut) = change_state::serve(control)?;
+    let registrations = vec![
+        change_state,
         node.create_service::<GetAvailableStates>("~/get_available_states", |_, responder| {
             responder.respond(GetAvailableStates_Response {
                 available_states: State::ALL.map(Into::into).into(),
@@ -53,10 +42,14 @@ pub(crate) fn serve(control: &Arc<Control>) -> Result<Vec<Registration>> {
             },
         )?,
         // Last, because tools take this one as the sign that a lifecycle node is there.
-        node.create_service::<GetState>(deep("~/get_state"), move |_, responder| {
-            responder.respond(GetState_Response {
-                current_state: reading.state().into(),
-            });
-        })?,
-    ])
+        node.create_service::<GetState>(
+            "~/get_state".keep_last(QUEUE_DEPTH),
+            move |_, responder| {
+                responder.respond(GetState_Response {
+                    current_state: reading.state().into(),
+                });
+            },
+        )?,
+    ];
+    Ok((registrations, shortcut))
 }

@@ -21,6 +21,7 @@ on_both![
     a_failed_configure_or_activate_goes_back_and_can_be_retried,
     an_explicit_refusal_keeps_the_state_but_cannot_stop_a_shutdown,
     a_running_hook_delays_neither_get_state_nor_a_refusal,
+    bursts_of_requests_are_all_answered_and_run_a_hook_for_each_success,
     a_node_can_request_its_own_transitions,
     autostart_configures_and_activates_and_stops_at_a_failure,
     a_late_reader_learns_the_state,
@@ -333,6 +334,30 @@ fn a_running_hook_delays_neither_get_state_nor_a_refusal(ros: &mut Ros) -> Resul
     assert_eq!(script.journal(), ["configure", "configuring", "done"]);
     assert_eq!(remote.edges(2), [1, 10]);
     script.succeed("configure");
+    Ok(())
+}
+
+/// The first of a burst finds the node's thread asleep, and the others race with it.
+fn bursts_of_requests_are_all_answered_and_run_a_hook_for_each_success(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    let (_, remote) = script.start_in(ros, State::Inactive);
+    let mut successes = 0;
+    for burst in 0..200 {
+        let send = |i: u8| {
+            remote
+                .change_state
+                .call(Remote::message(3 + (burst + i) % 2, ""), PATIENCE)
+        };
+        for reply in (0..=burst % 5).map(send).collect::<Vec<_>>() {
+            successes += usize::from(reply.wait()?.success);
+        }
+    }
+    let in_turn = ["activate", "deactivate"].into_iter().cycle();
+    assert_eq!(
+        script.journal(),
+        in_turn.take(successes).collect::<Vec<_>>()
+    );
+    assert!(successes >= 50, "only {successes} requests succeeded");
     Ok(())
 }
 
