@@ -19,6 +19,19 @@ impl PlainNode {
         Ok(declaration.make(self.parameters(), Scope::Node)?)
     }
 
+    /// The names, in order, that have been given a value and are `prefix` or lie under it.
+    pub fn given_parameters(&self, prefix: &str) -> Vec<String> {
+        let settings = self.parameters().lock().settings();
+        let is_under = |name: &&str| {
+            let rest = name.strip_prefix(prefix);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let names = settings.keys().map(|name| &**name).filter(is_under);
+        let mut names: Vec<_> = names.map(str::to_owned).collect();
+        names.sort_unstable();
+        names
+    }
+
     /// Lets other nodes read and set the parameters, and warns of given ones that are not declared.
     ///
     /// Call it once all are declared. Make those that you read only once `read_only`.

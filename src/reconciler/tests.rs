@@ -1,0 +1,8 @@
+//! The reconciler against fake nodes, in virtual time.
+
+mod bonds;
+mod commands;
+mod fake_node;
+mod fleet;
+mod recovery;
+mod simulation;
