@@ -8,16 +8,19 @@
   <license>Apache-2.0</license>
 
   <depend>rclrs_lifecycle</depend>
+  <depend>builtin_interfaces</depend>
   <depend>geometry_msgs</depend>
   <depend>nav2_msgs</depend>
   <depend>nav_msgs</depend>
-  <depend>sensor_msgs</depend>
-  <depend>std_srvs</depend>
+  <depend>std_msgs</depend>
   <depend>tf2_msgs</depend>
 
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>rclrs_lifecycle_manager</exec_depend>
+
+  <test_depend>lifecycle_msgs</test_depend>
+  <test_depend>rclpy</test_depend>
 
   <export>
     <build_type>ament_cargo</build_type>
