@@ -9,6 +9,7 @@ mod rcl;
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rclrs::{IntoNodeOptions, ToLogParams};
 
@@ -62,19 +63,20 @@ impl Dds {
             .namespace(namespace)
             .arguments(arguments)
             .start_parameter_services(false);
-        let (node, graph_guard) = adopt::intercept(|| self.commands.create_node(options));
+        let (node, intercepted) = adopt::intercept(|| self.commands.create_node(options));
         let node = node?;
         // A context has one graph, so the first node's guard condition serves them all.
         let mut graph = self.graph.lock();
         if graph.is_none() {
             *graph = Some(GraphThread::spawn(
                 &node,
-                graph_guard.waitables,
+                intercepted.waitables,
                 Arc::clone(&self.platform),
             )?);
         }
         Ok(DdsNode {
             node,
+            futures: Mutex::new(intercepted.futures),
             dds: Arc::clone(self),
         })
     }
@@ -98,6 +100,8 @@ impl Dds {
 
 pub(crate) struct DdsNode {
     node: rclrs::Node,
+    /// rclrs's own tasks for this node. Queued on an executor that never starts, they would keep it in the graph.
+    futures: Mutex<Vec<BoxFuture<'static, ()>>>,
     dds: Arc<Dds>,
 }
 
@@ -105,6 +109,9 @@ impl DdsNode {
     /// The rclrs node, with an executor running for whatever is made on it.
     pub(crate) fn spinning_node(&self) -> Result<rclrs::Node> {
         self.dds.executor.start()?;
+        for future in self.futures.lock().drain(..) {
+            drop(self.dds.commands.run(future));
+        }
         Ok(Arc::clone(&self.node))
     }
 

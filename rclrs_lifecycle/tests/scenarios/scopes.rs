@@ -228,6 +228,9 @@ fn a_bad_node_name_or_setting_is_refused(ros: &mut Ros) -> Result {
         let error = format!("{:#}", ros.add_node::<Scripted>(options).unwrap_err());
         assert!(error.contains(cause), "{error}");
     }
+    // Until the peer has discovered this one, it could not have seen a ghost either.
+    ros.start::<Scripted>(script.options("witness"));
+    ros.settle();
     let ghost = format!("{}/node", ros.namespace);
     ros.expect("no node that failed to start is in the graph", || {
         !ros.peer.graph().nodes().unwrap().contains(&ghost)

@@ -7,6 +7,7 @@
 use std::{cell::RefCell, ffi::c_void, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
+use futures::future::BoxFuture;
 use rclrs::{GuardCondition, RclPrimitiveHandle, RclrsError, WaitSet, Waitable};
 
 use crate::Result;
@@ -15,6 +16,7 @@ use crate::Result;
 #[derive(Default)]
 pub(super) struct Intercepted {
     pub(super) waitables: Vec<Waitable>,
+    pub(super) futures: Vec<BoxFuture<'static, ()>>,
     guard: Option<Arc<GuardCondition>>,
 }
 
@@ -37,6 +39,15 @@ pub(super) fn unless_intercepted(waitable: Waitable) -> Option<Waitable> {
 /// Gives a new worker's guard condition back, unless this thread is inside [`intercept`].
 pub(super) fn unless_intercepted_guard(guard: Arc<GuardCondition>) -> Option<Arc<GuardCondition>> {
     divert(guard, |intercepted, guard| intercepted.guard = Some(guard))
+}
+
+/// Gives the future back, unless this thread is inside [`intercept`].
+pub(super) fn unless_intercepted_future(
+    future: BoxFuture<'static, ()>,
+) -> Option<BoxFuture<'static, ()>> {
+    divert(future, |intercepted, future| {
+        intercepted.futures.push(future)
+    })
 }
 
 fn divert<T>(value: T, keep: impl FnOnce(&mut Intercepted, T)) -> Option<T> {

@@ -153,7 +153,9 @@ impl WorkerChannel for Worker {
     }
 
     fn add_async_task(&self, future: BoxFuture<'static, ()>) {
-        let _ = self.futures.unbounded_send(future);
+        if let Some(future) = adopt::unless_intercepted_future(future) {
+            let _ = self.futures.unbounded_send(future);
+        }
     }
 
     fn send_payload_task(&self, task: PayloadTask) {
