@@ -1,7 +1,10 @@
 //! Action servers and clients, built on the library's own services and topics.
 
+mod client;
+mod flight;
 mod goal;
 mod ledger;
+mod link;
 mod serve;
 mod server;
 mod wire;
@@ -9,6 +12,7 @@ mod wire;
 use std::time::Duration;
 
 pub use self::{
+    client::{ActionClient, GoalError, GoalEvent, SentGoal},
     goal::{GoalHandle, GoalRequest},
     serve::PlainActionServer,
 };

@@ -82,7 +82,10 @@ pub use ros_env;
 #[cfg(feature = "bond")]
 pub use self::bond::ManagerLoss;
 pub use self::{
-    action::{ActionOptions, GoalHandle, GoalOutcome, GoalRequest, GoalStatus, WhenBusy},
+    action::{
+        ActionClient, ActionOptions, GoalError, GoalEvent, GoalHandle, GoalOutcome, GoalRequest,
+        GoalStatus, SentGoal, WhenBusy,
+    },
     client::Client,
     clock::Clock,
     context::Context,
@@ -93,7 +96,7 @@ pub use self::{
     handle::NodeHandle,
     lifecycle_client::{LifecycleClient, LifecycleError, TransitionEvents},
     logger::{printable, LogLevel, LogLine, Logger},
-    mock::{MockExecutor, MockServer, Recorder, Scheduled},
+    mock::{MockActionServer, MockExecutor, MockServer, Recorder, Scheduled},
     node::LifecycleNode,
     options::{EndpointOptions, NodeOptions, Ungated},
     parameter::{
@@ -124,10 +127,10 @@ pub mod prelude {
     pub use rclrs::IntoPrimitiveOptions as _;
 
     pub use crate::{
-        fault, parameter::IntoParameterOptions as _, refusal, Cause, Context, Delivery, Fault,
-        GoalHandle, GoalOutcome, GoalRequest, IntoTimerOptions as _, LifecycleNode, MockExecutor,
-        NodeHandle, NodeOptions, Parameter, Publisher, Recovery, Refusal, Result, State, StopToken,
-        Transition, Ungated as _,
+        fault, parameter::IntoParameterOptions as _, refusal, ActionClient, Cause, Context,
+        Delivery, Fault, GoalEvent, GoalHandle, GoalOutcome, GoalRequest, IntoTimerOptions as _,
+        LifecycleNode, MockExecutor, NodeHandle, NodeOptions, Parameter, Publisher, Recovery,
+        Refusal, Result, SentGoal, State, StopToken, Transition, Ungated as _,
     };
     pub use crate::{qos::Presets as _, Client, Freshness, Refuse, Verdict};
 }

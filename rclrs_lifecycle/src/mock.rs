@@ -1,5 +1,6 @@
 //! Runs nodes under `cargo test`, with no DDS, threads or sleeping.
 
+mod actions;
 mod parameters;
 mod schedule;
 mod services;
@@ -10,7 +11,7 @@ use std::{any::Any, cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc, tim
 use ros_env::lifecycle_msgs::msg;
 
 pub use self::services::MockServer;
-pub use self::{schedule::Scheduled, topics::Recorder};
+pub use self::{actions::MockActionServer, schedule::Scheduled, topics::Recorder};
 use crate::{
     host::{Backend, Host},
     plain::PlainNode,

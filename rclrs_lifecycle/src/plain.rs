@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use rclrs::{IntoPrimitiveOptions, MessageCow, QoSProfile};
 use rosidl_runtime_rs::{Message, Service};
 
-pub(crate) use self::client::Permit;
 pub use self::client::{CallError, PlainClient};
+pub(crate) use self::client::{CallId, Permit};
 pub use crate::{
     action::PlainActionServer,
     graph::{Endpoint, Graph, NamesAndTypes},

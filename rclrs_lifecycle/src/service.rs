@@ -74,11 +74,11 @@ impl OwnServices {
         self.0.lock().contains_key(service)
     }
 
-    fn add(&self, service: &str) {
+    pub(crate) fn add(&self, service: &str) {
         *self.0.lock().entry(service.into()).or_default() += 1;
     }
 
-    fn remove(&self, service: &str) {
+    pub(crate) fn remove(&self, service: &str) {
         let mut counts = self.0.lock();
         if let Some(count) = counts.remove(service).filter(|&count| count > 1) {
             counts.insert(service.into(), count - 1);

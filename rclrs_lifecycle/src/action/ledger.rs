@@ -4,6 +4,9 @@
 //! those who drive [`Ledger::take_disturbed`], and call [`Ledger::handle_timeout`] at
 //! [`Ledger::next_deadline`]. Every collection has a limit, so no client can make it grow.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
     sync::Arc,

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     context::Entity,
+    control::Control,
     plain::{PlainNode, Registration},
     task::Supervisor,
     transport::Wake,
@@ -20,7 +21,14 @@ use crate::{
 struct ServerEntity<A: Action, F> {
     serving: Serving<A>,
     on_goal: F,
+    control: Arc<Control>,
     _close_on_departure: Wake,
+}
+
+impl<A: Action, F> Drop for ServerEntity<A, F> {
+    fn drop(&mut self) {
+        self.control.own_services.remove(&self.serving.server.name);
+    }
 }
 
 impl<N, A: Action, F> Entity<N> for ServerEntity<A, F>
@@ -79,12 +87,14 @@ impl<N: LifecycleNode> Context<N> {
         let (options, node) = (options.into(), self.control.lanes.actions()?);
         let name = format!("action {}", ActionNames::new(&node, &options.name)?.action);
         self.add_entity(name, true, |ctx, wake| {
-            let serving = Serving::new(&node, &options, &ctx.tasks, wake)?;
+            let serving = Serving::new(&node, &options, &ctx.tasks, ctx.entities.is_open, wake)?;
             // The node's own thread may be stuck, so clients must not depend on it for their results.
             let server = Arc::clone(&serving.server);
             let close: Wake = Arc::new(move || server.close());
             ctx.control.departures.listen(&close);
+            ctx.control.own_services.add(&serving.server.name);
             Ok(ServerEntity {
+                control: Arc::clone(&ctx.control),
                 serving,
                 on_goal,
                 _close_on_departure: close,
@@ -128,9 +138,8 @@ impl PlainNode {
         let tasks = Supervisor::new(self, clock, Weak::new());
         let serving = OnceLock::new();
         let requests = self.lane.register(|wake| {
-            let made = Serving::new(self, &options.into(), &tasks, wake)?;
+            let made = Serving::new(self, &options.into(), &tasks, true, wake)?;
             let server: Arc<Server<A>> = Arc::clone(&serving.get_or_init(|| made).server);
-            server.open();
             Ok(move || {
                 server.next_request().is_some_and(|(request, is_more)| {
                     on_goal(request);

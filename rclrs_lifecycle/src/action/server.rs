@@ -209,11 +209,12 @@ pub(super) struct Serving<A: Action> {
 }
 
 impl<A: Action> Serving<A> {
-    /// A closed server on `node`'s lane, which calls `decide` when there is a new request.
+    /// A server on `node`'s lane, which calls `decide` when there is a new request.
     pub(super) fn new(
         node: &PlainNode,
         options: &ActionOptions,
         tasks: &Arc<Supervisor>,
+        is_open: bool,
         decide: Wake,
     ) -> Result<Self> {
         let names = ActionNames::new(node, &options.name)?;
@@ -246,6 +247,10 @@ impl<A: Action> Serving<A> {
             })
         })?;
         let server = shared.expect("registering made the server");
+        // Now, because a client that has been waiting sends its goal the moment it can.
+        if is_open {
+            server.open();
+        }
 
         let own = Arc::clone(&server);
         let results = node.create_service(names.get_result(), move |request, reply| {

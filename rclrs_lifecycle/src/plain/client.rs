@@ -76,6 +76,9 @@ pub enum CallError {
     Interrupted(#[from] Interruption),
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct CallId(u64);
+
 type Done<S> = Box<dyn FnOnce(Result<<S as Service>::Response, CallError>) + Send>;
 
 /// A client of one service. Clones are the same client.
@@ -171,7 +174,7 @@ impl<S: Service> PlainClient<S> {
         timeout: Duration,
     ) -> Pending<Result<S::Response, CallError>> {
         let (promise, pending) = pending(self.0.lane.platform(), Err(CallError::Abandoned));
-        let id = self.start(
+        let CallId(id) = self.start(
             permit,
             request,
             timeout,
@@ -210,7 +213,30 @@ impl<S: Service> PlainClient<S> {
             .collect();
     }
 
-    fn start(&self, permit: Permit, request: S::Request, timeout: Duration, done: Done<S>) -> u64 {
+    /// Drops a call and its `done`, if its request has not been sent. Returns whether it did.
+    pub(crate) fn recall(&self, CallId(id): CallId) -> bool {
+        let mut board = self.0.board.lock();
+        let call = board
+            .unsent
+            .remove(&id)
+            .and_then(|_| board.calls.remove(&id));
+        drop(board);
+        call.is_some()
+    }
+
+    /// Drops a call and its `done`, whether or not its request has been sent.
+    pub(crate) fn forget(&self, CallId(id): CallId) {
+        let call = self.0.board.lock().remove(id);
+        drop(call);
+    }
+
+    pub(crate) fn start(
+        &self,
+        permit: Permit,
+        request: S::Request,
+        timeout: Duration,
+        done: Done<S>,
+    ) -> CallId {
         let mut board = self.0.board.lock();
         board.issued += 1;
         let id = board.issued;
@@ -227,7 +253,17 @@ impl<S: Service> PlainClient<S> {
         );
         board.unsent.insert(id, (request, permit));
         self.0.send_unsent(&mut board, POLL_PERIOD / 5);
-        id
+        CallId(id)
+    }
+}
+
+impl<S: Service> Board<S> {
+    fn remove(&mut self, id: u64) -> Option<Call<S>> {
+        let call = self.calls.remove(&id)?;
+        self.unsent.remove(&id);
+        call.sequence
+            .and_then(|sequence| self.sent.remove(&sequence));
+        Some(call)
     }
 }
 
@@ -316,20 +352,14 @@ impl<S: Service> Shared<S> {
     }
 
     fn expire(&self, id: u64, waited: Duration) {
-        let mut board = self.board.lock();
-        let Some(call) = board.calls.remove(&id) else {
+        let Some(call) = self.board.lock().remove(id) else {
             return;
         };
-        board.unsent.remove(&id);
         let service = self.service.clone();
-        let error = match call
-            .sequence
-            .and_then(|sequence| board.sent.remove(&sequence))
-        {
+        let error = match call.sequence {
             Some(_) => CallError::NoAnswer { service, waited },
             None => CallError::NoServer { service, waited },
         };
-        drop(board);
         (call.done)(Err(error));
     }
 }

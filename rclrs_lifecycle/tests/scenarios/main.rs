@@ -15,14 +15,19 @@ macro_rules! on_both {
     };
 }
 
+mod action_clients;
+mod action_servers;
+mod actions_with_rclpy;
 #[cfg(feature = "bond")]
 mod bond;
 mod clients;
 mod faults;
 mod gates;
+mod goals;
 mod hosting;
 mod lifecycle_client;
 mod mock_executor;
+mod mock_tasks;
 mod qos;
 mod races;
 mod random_walks;
@@ -31,6 +36,7 @@ mod ros;
 mod scopes;
 mod scripted;
 mod services;
+mod tasks;
 mod timers;
 mod transitions;
 mod waits;

@@ -108,6 +108,28 @@ impl Ros {
         expect(&self.peer, what, condition);
     }
 
+    /// Runs `step` on the peer's thread once `condition` holds. On the mock a task holds the test's own.
+    pub(crate) fn when(
+        &self,
+        condition: impl Fn() -> bool + Send + 'static,
+        step: impl FnOnce() + Send + 'static,
+    ) {
+        Self::when_on(self.peer.clone(), condition, step);
+    }
+
+    pub(crate) fn when_on(
+        peer: PlainNode,
+        condition: impl Fn() -> bool + Send + 'static,
+        step: impl FnOnce() + Send + 'static,
+    ) {
+        let (again, due) = (peer.clone(), peer.steady_now() + crate::support::ms(5));
+        let look = move || match condition() {
+            true => step(),
+            false => Self::when_on(again, condition, step),
+        };
+        peer.post_at(due, look).detach();
+    }
+
     pub(crate) fn inbox<'a, T: MessageIDL>(
         &self,
         options: impl IntoPrimitiveOptions<'a>,

@@ -72,6 +72,12 @@ impl Script {
         self.journal().iter().any(|noted| noted == entry)
     }
 
+    /// [`has`](Self::has), to ask later and elsewhere.
+    pub(crate) fn will_have(&self, entry: &'static str) -> impl Fn() -> bool + Send + 'static {
+        let script = self.clone();
+        move || script.has(entry)
+    }
+
     /// What `on_error` has been told.
     pub(crate) fn causes(&self) -> Vec<String> {
         self.0.lock().unwrap().causes.clone()
