@@ -1,4 +1,4 @@
-"""The other end of the action `wait`, whose goal counts down from `time.sec`: `client` or `server`."""
+"""The other end of an action that counts down from `time.sec`, as `client` or as `server`."""
 
 import sys
 import time
