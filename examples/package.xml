@@ -18,6 +18,7 @@
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>rclrs_lifecycle_manager</exec_depend>
+  <test_depend>rclpy</test_depend>
 
   <test_depend>lifecycle_msgs</test_depend>
   <test_depend>rclpy</test_depend>

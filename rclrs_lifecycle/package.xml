@@ -26,12 +26,8 @@
   <depend>rosidl_runtime_c</depend>
   <depend>unique_identifier_msgs</depend>
 
-  <test_depend>geometry_msgs</test_depend>
   <test_depend>nav2_msgs</test_depend>
-  <test_depend>nav_msgs</test_depend>
-  <test_depend>sensor_msgs</test_depend>
   <test_depend>std_srvs</test_depend>
-  <test_depend>tf2_msgs</test_depend>
   <test_depend>rclpy</test_depend>
 
   <export>
