@@ -34,6 +34,8 @@ pub trait Graph {
     fn topics(&self) -> Result<NamesAndTypes>;
     /// The services that a node offers.
     fn services_of(&self, node: &str) -> Result<NamesAndTypes>;
+    /// The services for which a node has a client.
+    fn clients_of(&self, node: &str) -> Result<NamesAndTypes>;
     /// The publishers of a topic.
     fn publishers(&self, topic: &str) -> Result<Vec<Endpoint>>;
     /// The subscriptions to a topic.

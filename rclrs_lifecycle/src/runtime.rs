@@ -8,7 +8,7 @@ use crate::{
     host::{Backend, Host},
     plain::PlainNode,
     publisher::DELIVERY_TIME,
-    transport::dds::Dds,
+    transport::dds::{self, Dds},
     LifecycleNode, NodeHandle, NodeOptions, Result,
 };
 
@@ -48,6 +48,11 @@ impl Runtime {
             Backend::Dds(dds) => dds.domain_id(),
             Backend::Memory(_) => 0,
         }
+    }
+
+    /// The RMW implementation in use, such as `rmw_fastrtps_cpp`.
+    pub fn middleware(&self) -> &'static str {
+        dds::middleware().unwrap_or("unknown")
     }
 
     /// Starts a managed node. It is Unconfigured, and its lifecycle services answer from now on.

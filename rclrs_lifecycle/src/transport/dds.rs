@@ -13,6 +13,7 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rclrs::{IntoNodeOptions, ToLogParams};
 
+pub(crate) use self::rcl::middleware;
 use self::{
     executor::{Executor, SelfSpinning},
     graph::GraphThread,

@@ -20,7 +20,10 @@ use parking_lot::Mutex;
 use rosidl_runtime_rs::Message;
 
 pub(crate) use self::scheduler::Scheduler;
-use self::{services::ServerQueue, topics::Topic};
+use self::{
+    services::{ClientEntry, ServerQueue},
+    topics::Topic,
+};
 use super::{Bell, GraphChanges, LogSink, MakeActor};
 use crate::{
     graph::{Endpoint, Graph, NamesAndTypes},
@@ -39,6 +42,7 @@ pub(crate) struct World {
     nodes: Mutex<Vec<Arc<str>>>,
     topics: Mutex<BTreeMap<String, Arc<Mutex<Topic>>>>,
     services: Mutex<BTreeMap<String, Vec<Arc<ServerQueue>>>>,
+    clients: Mutex<BTreeMap<u64, ClientEntry>>,
     pub(crate) logs: Mutex<Vec<LogLine>>,
 }
 
@@ -154,6 +158,14 @@ impl Graph for MemoryNode {
             .lock()
             .iter()
             .filter_map(offered)
+            .collect())
+    }
+
+    fn clients_of(&self, node: &str) -> Result<NamesAndTypes> {
+        let clients = self.world.clients.lock();
+        let own = clients.values().filter(|client| *client.node == *node);
+        Ok(own
+            .map(|client| (client.service.clone(), vec![client.type_name.to_owned()]))
             .collect())
     }
 

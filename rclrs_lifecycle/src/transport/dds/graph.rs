@@ -96,6 +96,15 @@ impl Graph for DdsNode {
         Ok(services.into_iter().collect())
     }
 
+    fn clients_of(&self, node: &str) -> Result<NamesAndTypes> {
+        let (namespace, name) = split(node);
+        let clients = self
+            .node
+            .get_client_names_and_types_by_node(name, namespace)?;
+        super::rcl::forget_error();
+        Ok(clients.into_iter().collect())
+    }
+
     fn publishers(&self, topic: &str) -> Result<Vec<Endpoint>> {
         Ok(endpoints(self.node.get_publishers_info_by_topic(topic)?))
     }

@@ -73,6 +73,7 @@ extern "C" {
         id: *mut RequestId,
         response: *mut c_void,
     ) -> i32;
+    fn rmw_get_implementation_identifier() -> *const c_char;
     fn rcutils_get_error_string() -> ErrorString;
     fn rcutils_reset_error();
 }
@@ -97,4 +98,13 @@ pub(super) fn check(code: i32) -> crate::Result {
 pub(super) fn forget_error() {
     // SAFETY: touches only thread-local state.
     unsafe { rcutils_reset_error() }
+}
+
+pub(crate) fn middleware() -> Option<&'static str> {
+    // SAFETY: the function returns null, or a string constant of a library that stays loaded.
+    let name = unsafe {
+        let name = rmw_get_implementation_identifier();
+        (!name.is_null()).then(|| CStr::from_ptr(name))
+    };
+    name?.to_str().ok()
 }

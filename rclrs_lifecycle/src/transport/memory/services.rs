@@ -53,6 +53,19 @@ pub(super) struct ServerQueue {
     requests: Queue<Request>,
 }
 
+/// A client, as the graph lists it.
+pub(super) struct ClientEntry {
+    pub(super) node: Arc<str>,
+    pub(super) service: String,
+    pub(super) type_name: &'static str,
+}
+
+fn type_name<S: Service>() -> &'static str {
+    RmwServiceRequest::<S>::TYPE_NAME
+        .trim_end_matches("Request")
+        .trim_end_matches('_')
+}
+
 struct MemoryServer {
     world: Arc<World>,
     name: String,
@@ -60,6 +73,7 @@ struct MemoryServer {
 }
 
 struct MemoryCaller {
+    id: u64,
     world: Arc<World>,
     name: String,
     rmw_type: TypeId,
@@ -75,9 +89,7 @@ impl MemoryNode {
     ) -> Box<dyn Server<S>> {
         let queue = Arc::new(ServerQueue {
             node: Arc::clone(&self.name),
-            type_name: RmwServiceRequest::<S>::TYPE_NAME
-                .trim_end_matches("Request")
-                .trim_end_matches('_'),
+            type_name: type_name::<S>(),
             rmw_type: TypeId::of::<RmwServiceRequest<S>>(),
             requests: Queue::new(at, wake),
         });
@@ -100,7 +112,16 @@ impl MemoryNode {
         at: &Address,
         wake: Wake,
     ) -> Box<dyn Caller<S>> {
+        let id = self.world.next_id();
+        let entry = ClientEntry {
+            node: Arc::clone(&self.name),
+            service: at.resolved.clone(),
+            type_name: type_name::<S>(),
+        };
+        self.world.clients.lock().insert(id, entry);
+        self.world.graph_changes.announce();
         Box::new(MemoryCaller {
+            id,
             world: Arc::clone(&self.world),
             name: at.resolved.clone(),
             rmw_type: TypeId::of::<RmwServiceRequest<S>>(),
@@ -133,6 +154,13 @@ impl<S: Service> Server<S> for MemoryServer {
             }
         };
         Some((read(&*body)?, Box::new(respond)))
+    }
+}
+
+impl Drop for MemoryCaller {
+    fn drop(&mut self) {
+        self.world.clients.lock().remove(&self.id);
+        self.world.graph_changes.announce();
     }
 }
 

@@ -1,0 +1,70 @@
+//! The tool's place in the ROS graph, for as long as one command runs.
+
+use std::sync::{
+    atomic::{AtomicUsize, Ordering},
+    Arc,
+};
+
+use rclrs_lifecycle::{anyhow::anyhow, plain::PlainNode, rclrs::InitOptions, Result, Runtime};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::first_announcement;
+
+/// A signal ended the command.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted by signal {0}")]
+pub struct Interrupted(pub u8);
+
+pub struct Session {
+    pub node: PlainNode,
+    pub runtime: Runtime,
+    signal: Arc<AtomicUsize>,
+}
+
+impl Session {
+    pub fn start(ros_arguments: Vec<String>) -> Result<Self> {
+        // Dying of a signal would leave our endpoints in every peer until their lease runs out.
+        let signal = Arc::default();
+        for number in [SIGHUP, SIGINT, SIGTERM] {
+            signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
+        }
+        let own = [
+            "lifecycle",
+            "--ros-args",
+            "--disable-rosout-logs",
+            "--disable-external-lib-logs",
+            "--",
+        ];
+        let arguments = own.map(String::from).into_iter().chain(ros_arguments);
+        let (runtime, node) = first_announcement::skip(|| {
+            let runtime = Runtime::new(arguments, InitOptions::new())?;
+            // The underscore hides the node from `ros2 node list`.
+            let node = runtime.add_plain_node(format!("_lifecycle_{}", std::process::id()))?;
+            Result::<_>::Ok((runtime, node))
+        })?;
+        Ok(Self {
+            node,
+            runtime,
+            signal,
+        })
+    }
+
+    /// Fails with [`Interrupted`] once a signal has come.
+    pub fn check_signals(&self) -> Result {
+        match self.signal.load(Ordering::Relaxed) {
+            0 => Ok(()),
+            number => Err(Interrupted(number as u8).into()),
+        }
+    }
+
+    /// The fully qualified form of a node name that the user typed.
+    pub fn qualify(&self, name: &str) -> Result<String> {
+        self.node
+            .resolve_topic(name)
+            .map_err(|error| anyhow!("{name:?} is not a valid node name: {}", error.root_cause()))
+    }
+
+    pub fn qualify_all(&self, names: &[String]) -> Result<Vec<String>> {
+        names.iter().map(|name| self.qualify(name)).collect()
+    }
+}
