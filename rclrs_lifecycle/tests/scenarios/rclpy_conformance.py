@@ -1,4 +1,4 @@
-"""Walks a Rust node and rclpy's own LifecycleNode the same way, and compares all that a client sees.
+"""Walks a Rust node and rclpy's own LifecycleNode the same way, and compares what a client sees.
 
 Each argument is a walk's name, then `,hook=outcome` for each hook that does not succeed.
 """
