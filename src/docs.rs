@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     bond: "docs/bond.md",
+    parameters: "docs/parameters.md",
     states_and_hooks: "docs/states-and-hooks.md",
     testing: "docs/testing.md",
     tutorial: "docs/tutorial.md",

@@ -134,7 +134,7 @@ impl<'a> ParameterFields<'a> {
                 let value = value.as_ref().map_err(|&x| invalid(x.into(), origin))?;
                 let typed = convert(value, origin);
                 (
-                    typed.ok_or_else(|| invalid(value.to_string(), origin))?,
+                    typed.ok_or_else(|| invalid(refused::<T>(value), origin))?,
                     origin,
                 )
             }
@@ -147,9 +147,16 @@ impl<'a> ParameterFields<'a> {
             }
         };
         let value = typed.to_value();
-        if descriptor
-            .range()
-            .is_some_and(|range| !range.contains(&value))
+        // Only a default can be NaN here, and a list that holds one has no value at all.
+        let is_nan = match value {
+            ParameterValue::Double(value) => value.is_nan(),
+            ParameterValue::NotSet => T::from_value(&value).is_none(),
+            _ => false,
+        };
+        if is_nan
+            || descriptor
+                .range()
+                .is_some_and(|range| !range.contains(&value))
         {
             return Err(invalid(value.to_string(), origin));
         }
@@ -159,6 +166,15 @@ impl<'a> ParameterFields<'a> {
             value,
         });
         Ok(typed)
+    }
+}
+
+/// Shows a value that `T` does not take, and points at its quotes if they are all that is wrong.
+fn refused<T: ParameterType>(value: &ParameterValue) -> String {
+    let unquoted = String::from_value(value).and_then(|text| scalar::parse_value(&text).ok());
+    match unquoted.as_ref().and_then(T::from_value) {
+        Some(_) => format!("{value}, which its quotes make text"),
+        None => value.to_string(),
     }
 }
 

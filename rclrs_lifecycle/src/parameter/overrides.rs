@@ -77,11 +77,13 @@ impl Section {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Overrides {
     pub(super) sections: Vec<Arc<Section>>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Overrides {
     pub(crate) fn extend(&mut self, later: Self) {
         self.sections.extend(later.sections);
+        self.warnings.extend(later.warnings);
     }
 
     /// Gives `value` to every node.
@@ -129,6 +131,10 @@ impl Overrides {
         let documents = yaml::parse(bytes).map_err(|e| file.error(e.line, e.problem))?;
         for root in &documents {
             file.read_nodes(root, "")?;
+        }
+        if file.sections.is_empty() {
+            self.warnings
+                .push(format!("{} holds no parameters", shown(path)));
         }
         self.sections.extend(file.sections);
         Ok(())

@@ -72,7 +72,9 @@ impl ParameterStore {
             for (name, setting) in &section.settings {
                 let is_in_file = matches!(setting.origin, Origin::File { .. });
                 has_own_section |= has_own_name && is_in_file;
-                if has_own_name || !is_in_file {
+                // Such as a no-break space from a web page, which no other node expects either.
+                let is_odd = !name.bytes().all(|byte| byte.is_ascii_graphic());
+                if has_own_name || !is_in_file || is_odd {
                     addressed.insert(name.clone());
                 }
                 settings.insert(name.clone(), setting.clone());
@@ -91,7 +93,12 @@ impl ParameterStore {
             declared: HashMap::new(),
             known: HashSet::new(),
             addressed,
-            warnings: near_miss.into_iter().collect(),
+            warnings: overrides
+                .warnings
+                .iter()
+                .cloned()
+                .chain(near_miss)
+                .collect(),
             is_configured: false,
             events: Events::default(),
         }

@@ -28,6 +28,7 @@ mod hosting;
 mod lifecycle_client;
 mod mock_executor;
 mod mock_tasks;
+mod parameters;
 mod qos;
 mod races;
 mod random_walks;
