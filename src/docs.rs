@@ -10,6 +10,7 @@ macro_rules! pages {
 pages! {
     bond: "docs/bond.md",
     parameters: "docs/parameters.md",
+    manager: "docs/manager.md",
     states_and_hooks: "docs/states-and-hooks.md",
     testing: "docs/testing.md",
     tutorial: "docs/tutorial.md",

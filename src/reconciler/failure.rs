@@ -33,6 +33,8 @@ pub enum Cause {
     Restarted,
     #[error("it left the active state")]
     LeftActive,
+    #[error("it went through error processing")]
+    Faulted,
     #[error("it was deactivated on purpose, so its dependants wait for RESUME or STARTUP")]
     StoppedOnPurpose,
 }
@@ -59,8 +61,15 @@ pub struct Failure {
 
 impl Failure {
     pub(super) fn level(&self) -> LogLevel {
-        match self.cause {
-            Cause::StoppedOnPurpose => LogLevel::Warn,
+        let unexplained = self.reason.is_none() && self.gave_up.is_none();
+        match (self.cause, self.state) {
+            (Cause::StoppedOnPurpose, _) => LogLevel::Warn,
+            // So far it looks just like a node that is being stopped on purpose.
+            (Cause::LeftActive | Cause::BondEnded, State::Active | State::Deactivating)
+                if unexplained =>
+            {
+                LogLevel::Warn
+            }
             _ => LogLevel::Error,
         }
     }

@@ -38,7 +38,11 @@ struct Part {
 impl Job {
     /// Whether it is to activate `node`, and has not yet failed.
     pub(super) fn brings_up(&self, node: usize) -> bool {
-        self.passes.contains(&Goal::Active) && self.parts[node].included
+        self.passes.contains(&Goal::Active) && self.includes(node)
+    }
+
+    pub(super) fn includes(&self, node: usize) -> bool {
+        self.parts[node].included
     }
 
     /// Fails the job because of a node that was lost while it ran.

@@ -156,7 +156,7 @@ impl Reconciler {
             },
         );
         self.io.log(
-            LogLevel::Error,
+            failure.level(),
             format!("Lost {failure}; stopping the nodes that depend on it"),
         );
         if let Some(job) = &mut self.job {
@@ -192,8 +192,17 @@ impl Reconciler {
         };
         let state = member.tracker.settled_state();
         loss.returned |= !member.must_stop && state.is_some_and(|state| state != State::Finalized);
-        if state == Some(State::Finalized) && failure.cause != Cause::Finalized {
-            (failure.cause, failure.state) = (Cause::Finalized, State::Finalized);
+        let unexplained = matches!(failure.cause, Cause::LeftActive | Cause::BondEnded);
+        let explanation = match member.tracker.state() {
+            State::ErrorProcessing if unexplained => Some(Cause::Faulted),
+            _ if state == Some(State::Finalized) => Some(Cause::Finalized),
+            _ => None,
+        };
+        if unexplained || failure.cause == Cause::Faulted || explanation.is_some() {
+            failure.state = member.tracker.state();
+        }
+        if let Some(cause) = explanation.filter(|cause| *cause != failure.cause) {
+            failure.cause = cause;
             self.io.log(LogLevel::Error, failure.to_string());
         }
 
@@ -229,13 +238,9 @@ impl Reconciler {
         let now = self.io.clock.now();
         for node in (0..self.members.len()).rev() {
             let member = &mut self.members[node];
-            let stray = !member.wanted
+            let stray = member.up_since.is_none()
                 && !member.must_stop
-                && self.job.is_none()
-                && member
-                    .failure
-                    .as_ref()
-                    .is_none_or(|failure| failure.state != State::Active)
+                && !self.job.as_ref().is_some_and(|job| job.includes(node))
                 && member.tracker.settled_state() == Some(State::Active)
                 && member.tracker.may_get_stray_activation(now);
             if stray {
@@ -257,6 +262,9 @@ impl Reconciler {
                     // Only an answer ends the matter: a frozen node is stopped when it thaws.
                     member.must_stop =
                         matches!(setback.cause, Cause::Missing | Cause::Silent | Cause::Stuck);
+                    if !member.must_stop {
+                        member.tracker.forget_stray_activation();
+                    }
                     if member.failure.is_none() || !member.must_stop {
                         let failure = self.name_failure(node, setback);
                         self.io.log(LogLevel::Error, failure.to_string());

@@ -4,5 +4,6 @@ mod bonds;
 mod commands;
 mod fake_node;
 mod fleet;
+mod network;
 mod recovery;
 mod simulation;

@@ -140,6 +140,10 @@ impl Tracker {
         now < self.stray_until
     }
 
+    pub(super) fn forget_stray_activation(&mut self) {
+        self.stray_until = Duration::ZERO;
+    }
+
     /// The node's own explanation, unless that is about some earlier trouble.
     pub(super) fn reason_for(&self, cause: Cause) -> Option<&str> {
         let by_hook = matches!(cause, Cause::Refused | Cause::Errored | Cause::Finalized);

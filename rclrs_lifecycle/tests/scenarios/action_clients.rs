@@ -55,7 +55,9 @@ fn node_with_client(ros: &mut Ros, state: State) -> (NodeHandle<Scripted>, Actio
     script.on("configure", move |_, ctx| {
         let client = ctx.create_action_client("wait")?;
         ctx.wait_for_action_server(&client, PATIENCE)?;
-        sender.send(client).map_err(|_| anyhow!("the test has ended"))
+        sender
+            .send(client)
+            .map_err(|_| anyhow!("the test has ended"))
     });
     (script.start_in(ros, state).0, receiver.recv().unwrap())
 }

@@ -3,8 +3,8 @@
 use rclrs_lifecycle::{LogLevel, State::*, Transition::*};
 
 use super::{
-    fake_node::{Kind::*, Outcome},
-    fleet::{secs, settings, Fleet, Message::*},
+    fake_node::{Kind::*, Outcome, Request},
+    fleet::{secs, settings, Fleet, Message::*, LATENCY},
 };
 use crate::{
     config::Settings,
@@ -24,6 +24,9 @@ fn dependants_are_asked_to_stop_together_in_reverse_order_past_a_stuck_one() {
     };
     let (times, nodes): (Vec<_>, Vec<_>) = fleet.outputs.iter().filter_map(request).unzip();
     assert_eq!(nodes, [3, 2, 0]);
+    assert!(fleet
+        .log()
+        .contains("/n1: it went through error processing"));
     assert_eq!(times[0], times[2]);
     assert_eq!(
         fleet.states(),
@@ -207,6 +210,9 @@ fn a_node_that_is_stopped_on_purpose_pauses_its_dependants_until_resume() {
         fleet.run(60.0);
         assert_eq!(fleet.states(), [Inactive, Unconfigured], "{kind:?}");
         assert_eq!(fleet.manager.health().level, LogLevel::Warn);
+        let is_error =
+            |(_, output): &(_, Output)| matches!(output, Output::Log(LogLevel::Error, _));
+        assert!(lost_events > 0 || !fleet.outputs.iter().any(is_error));
         fleet.command(Command::Resume).unwrap();
         assert!(fleet.manager.is_active());
     }
@@ -254,4 +260,19 @@ fn a_node_that_faults_while_others_are_starting_fails_the_startup() {
     assert_eq!(fleet.states(), [Inactive, Unconfigured, Inactive]);
     fleet.run(60.0);
     assert!(!fleet.states().contains(&Active));
+}
+
+#[test]
+fn a_late_activation_is_undone_while_a_dependency_is_lost() {
+    let mut fleet = Fleet::of(&[Rust, Rust]).started();
+    fleet.network = Box::new(|node, message| match message {
+        ToNode(Request::Change(_, Activate)) if node == 1 => vec![secs(3.0)],
+        _ => vec![LATENCY],
+    });
+    fleet.fault(0, "once", Outcome::Error);
+    fleet.run(0.3);
+    fleet.fault(0, "for good", Outcome::FatalError);
+    fleet.run(4.0);
+    assert!(fleet.log().contains("/n1 was activated by a late request"));
+    assert_eq!(fleet.states(), [Finalized, Inactive]);
 }

@@ -17,7 +17,7 @@ const RUNS: u64 = 10_000;
 enum Trouble {
     /// Messages go astray, but each channel keeps its order. Every command must succeed.
     Network,
-    /// Nodes are also killed, frozen or made to fail.
+    /// Nodes are also killed, frozen or made to fail, and the manager is restarted.
     Nodes,
     /// Messages also overtake each other, which DDS does not allow.
     Disorder,
@@ -169,6 +169,7 @@ fn run_with_healthy_nodes(rng: &mut Rng, fleet: &mut Fleet) {
 fn run_with_failing_nodes(rng: &mut Rng, fleet: &mut Fleet, trouble: Trouble) {
     let mut last = (Command::Startup, fleet.submit(Command::Startup));
     let mut tickets = vec![last.1];
+    let mut restarted = false;
     for _ in 0..3 {
         fleet.run(pick(rng, &[0.0, 0.001, 0.3, 2.0, 2.0]));
         if rng.u8(..3) == 0 {
@@ -184,6 +185,12 @@ fn run_with_failing_nodes(rng: &mut Rng, fleet: &mut Fleet, trouble: Trouble) {
             );
             last = (command, fleet.submit(command));
             tickets.push(last.1);
+        } else if rng.u8(..6) == 0 {
+            fleet.pause_manager(2.0);
+            fleet.run(1.99);
+            fleet.restart_manager();
+            last.1 = fleet.submit(last.0);
+            (tickets, restarted) = (vec![last.1], true);
         } else {
             make_trouble(rng, fleet);
         }
@@ -228,10 +235,11 @@ fn run_with_failing_nodes(rng: &mut Rng, fleet: &mut Fleet, trouble: Trouble) {
             "it hides a dead node"
         );
         assert!(fleet.manager.is_active() || named_failure);
+        // A new manager leaves alone the Active nodes of a group that it could not start.
         for (node, config) in fleet.config.nodes.iter().enumerate() {
             let supported = config.needs.iter().all(|&need| active[need]);
             assert!(
-                trouble == Trouble::Disorder || !active[node] || supported,
+                trouble == Trouble::Disorder || restarted || !active[node] || supported,
                 "n{node} runs without what it needs"
             );
         }

@@ -18,6 +18,8 @@ const MOST_OVERDUE_EVENTS: usize = 8;
 const REASON_DELAY: Duration = Duration::from_millis(200);
 /// Longer than DDS keeps trying to deliver to a peer that it cannot reach.
 const STRAY_LIFETIME: Duration = Duration::from_secs(30);
+/// A request that was doubled on the way follows its twin more closely than a person would.
+const COPY_LIFETIME: Duration = Duration::from_secs(2);
 /// Looking for a node that is not listed sends nothing, so it can be done often at first.
 const SEARCH_GAP: Duration = Duration::from_millis(20);
 const QUICK_SEARCHES: u32 = 500;
@@ -138,6 +140,9 @@ impl Tracker {
         self.set_state(now, state);
         (self.sight, self.listed, self.curious) = (Sight::Fresh, true, false);
         (self.unanswered_since, self.probed_at) = (None, now);
+        // A second copy of a request can succeed where the first was refused.
+        self.setback
+            .take_if(|(setback, _)| setback.transition.map(Transition::goal) == Some(state));
 
         match self
             .attempt
@@ -169,8 +174,12 @@ impl Tracker {
             }
             self.overdue_events.push_back(attempt.transition.via());
         }
-        if attempt.transition == Transition::Activate && (attempt.sends > 1 || !ran) {
-            self.stray_until = now + STRAY_LIFETIME;
+        if attempt.transition == Transition::Activate {
+            if attempt.sends > 1 || !ran {
+                self.stray_until = now + STRAY_LIFETIME;
+            } else if self.state != State::Active {
+                self.stray_until = self.stray_until.max(now + COPY_LIFETIME);
+            }
         }
         let Some(cause) = failure.filter(|_| !attempt.abandoned) else {
             return;
