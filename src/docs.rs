@@ -8,6 +8,7 @@ macro_rules! pages {
 }
 
 pages! {
+    actions: "docs/actions.md",
     bond: "docs/bond.md",
     parameters: "docs/parameters.md",
     manager: "docs/manager.md",

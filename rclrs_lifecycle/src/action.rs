@@ -3,6 +3,7 @@
 mod client;
 mod flight;
 mod goal;
+mod intake;
 mod ledger;
 mod link;
 mod serve;

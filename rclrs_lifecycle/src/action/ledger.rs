@@ -165,8 +165,13 @@ impl<P: Parts> Ledger<P> {
             self.undecided.insert(serial, (id, reply));
             return Some(Ticket { id, serial });
         };
-        self.outputs.push(Output::Verdict(reply, Err(rejection)));
+        self.refuse(reply, rejection);
         None
+    }
+
+    /// Rejects a goal that has no ticket.
+    pub(super) fn refuse(&mut self, reply: P::GoalReply, why: Rejection) {
+        self.outputs.push(Output::Verdict(reply, Err(why)));
     }
 
     fn is_too_busy(&self) -> bool {
@@ -180,7 +185,7 @@ impl<P: Parts> Ledger<P> {
     fn reject_serial(&mut self, serial: u64, why: Rejection) {
         if let Some((id, reply)) = self.undecided.remove(&serial) {
             self.places.remove(&id);
-            self.outputs.push(Output::Verdict(reply, Err(why)));
+            self.refuse(reply, why);
         }
     }
 

@@ -1,20 +1,15 @@
 //! Puts action servers on managed and plain nodes.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 use rosidl_runtime_rs::Action;
 
-use super::{
-    server::{Server, Serving},
-    wire::ActionNames,
-    ActionOptions, GoalHandle, GoalRequest,
-};
+use super::{server::Serving, wire::ActionNames, ActionOptions, GoalHandle, GoalRequest};
 use crate::{
     context::Entity,
     control::Control,
     plain::{PlainNode, Registration},
     task::Supervisor,
-    transport::Wake,
     Clock, Context, IntoTimerOptions, LifecycleNode, Result, Timer,
 };
 
@@ -22,7 +17,6 @@ struct ServerEntity<A: Action, F> {
     serving: Serving<A>,
     on_goal: F,
     control: Arc<Control>,
-    _close_on_departure: Wake,
 }
 
 impl<A: Action, F> Drop for ServerEntity<A, F> {
@@ -36,19 +30,21 @@ where
     F: FnMut(&mut N, &mut Context<N>, GoalRequest<A>) -> Result,
 {
     fn dispatch(&mut self, node: &mut N, ctx: &mut Context<N>) -> Result<bool> {
-        let Some((request, is_more)) = self.serving.server.next_request() else {
+        let Some(request) = self.serving.intake.take() else {
             return Ok(false);
         };
-        (self.on_goal)(node, ctx, request).map(|()| is_more)
+        request
+            .map_or(Ok(()), |request| (self.on_goal)(node, ctx, request))
+            .map(|()| true)
     }
 
     fn open(&mut self) -> usize {
-        self.serving.server.open();
+        self.serving.intake.open();
         0
     }
 
     fn close(&mut self) {
-        self.serving.server.close();
+        (self.serving.close)();
     }
 }
 
@@ -89,15 +85,12 @@ impl<N: LifecycleNode> Context<N> {
         self.add_entity(name, true, |ctx, wake| {
             let serving = Serving::new(&node, &options, &ctx.tasks, ctx.entities.is_open, wake)?;
             // The node's own thread may be stuck, so clients must not depend on it for their results.
-            let server = Arc::clone(&serving.server);
-            let close: Wake = Arc::new(move || server.close());
-            ctx.control.departures.listen(&close);
+            ctx.control.departures.listen(&serving.close);
             ctx.control.own_services.add(&serving.server.name);
             Ok(ServerEntity {
                 control: Arc::clone(&ctx.control),
                 serving,
                 on_goal,
-                _close_on_departure: close,
             })
         })
         .map(drop)
@@ -136,20 +129,20 @@ impl PlainNode {
     ) -> Result<PlainActionServer<A>> {
         let clock = Clock::system(self.platform());
         let tasks = Supervisor::new(self, clock, Weak::new());
-        let serving = OnceLock::new();
+        let mut serving = None;
         let requests = self.lane.register(|wake| {
             let made = Serving::new(self, &options.into(), &tasks, true, wake)?;
-            let server: Arc<Server<A>> = Arc::clone(&serving.get_or_init(|| made).server);
+            let intake = Arc::clone(&serving.insert(made).intake);
             Ok(move || {
-                server.next_request().is_some_and(|(request, is_more)| {
-                    on_goal(request);
-                    is_more
-                })
+                intake
+                    .take()
+                    .map(|request| request.map(&mut on_goal))
+                    .is_some()
             })
         })?;
         Ok(PlainActionServer {
             _requests: requests,
-            _serving: serving.into_inner().expect("registering made the server"),
+            _serving: serving.expect("registering made the server"),
         })
     }
 }

@@ -3,12 +3,7 @@
 //! Any thread may change the ledger, but only the server's lane sends. So what a goal says arrives in
 //! order, and a reply that the middleware holds up delays neither a callback nor a task.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    marker::PhantomData,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, marker::PhantomData, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use ros_env::{
@@ -18,12 +13,13 @@ use ros_env::{
     },
     unique_identifier_msgs::msg::UUID,
 };
-use rosidl_runtime_rs::{Action, Message, RmwFeedbackMessage, RmwResultData};
+use rosidl_runtime_rs::{Action, RmwFeedbackMessage, RmwResultData};
 
 use super::{
+    intake::Intake,
     ledger::{CancelRefusal, Ledger, Listed, Output, Parts, Rejection, Ticket},
     wire::{ActionNames, GetResult, SendGoal},
-    ActionOptions, GoalRequest, WhenBusy,
+    ActionOptions, WhenBusy,
 };
 use crate::{
     plain::{Alarm, PlainNode, PlainPublisher, Registration, Responder},
@@ -60,7 +56,6 @@ pub(super) struct Books<A: Action> {
     pub(super) ledger: Ledger<OnWire<A>>,
     /// Woken when a live goal is asked to cancel, and when it ends.
     pub(super) drivers: HashMap<Ticket, Wake>,
-    undecided: VecDeque<(Ticket, A::Goal)>,
     /// A successor may have taken the name, so this server must not answer for goals it does not know.
     is_retired: bool,
 }
@@ -82,24 +77,6 @@ impl<A: Action> Server<A> {
             (self.send)();
         }
         value
-    }
-
-    pub(super) fn open(&self) {
-        self.books.lock().ledger.open();
-    }
-
-    pub(super) fn close(&self) {
-        self.update(|books, now| {
-            books.undecided.clear();
-            books.ledger.close(now);
-        });
-    }
-
-    pub(super) fn next_request(self: &Arc<Self>) -> Option<(GoalRequest<A>, bool)> {
-        let mut books = self.books.lock();
-        let (ticket, goal) = books.undecided.pop_front()?;
-        let is_more = !books.undecided.is_empty();
-        Some((GoalRequest::new(Arc::clone(self), ticket, goal), is_more))
     }
 
     fn cancel(&self, CancelGoal_Request { goal_info }: CancelGoal_Request) -> CancelGoal_Response {
@@ -203,9 +180,12 @@ impl<A: Action> Sender<A> {
 /// A server's endpoints. Dropping this ends its goals and takes it out of the graph.
 pub(super) struct Serving<A: Action> {
     pub(super) server: Arc<Server<A>>,
+    pub(super) intake: Arc<Intake<A>>,
+    /// Rejects or ends every goal, from any thread, and has later ones rejected.
+    pub(super) close: Wake,
     lane: Lane,
-    /// The services for goals and cancels, and then the service for results and the sender.
-    endpoints: Option<([Registration; 2], [Registration; 2])>,
+    /// The service for cancels, and then the service for results and the sender.
+    endpoints: Option<(Registration, [Registration; 2])>,
 }
 
 impl<A: Action> Serving<A> {
@@ -229,7 +209,6 @@ impl<A: Action> Serving<A> {
                 books: Mutex::new(Books {
                     ledger: Ledger::new(options.when_busy, options.result_timeout),
                     drivers: HashMap::new(),
-                    undecided: VecDeque::new(),
                     is_retired: false,
                 }),
             }));
@@ -247,10 +226,6 @@ impl<A: Action> Serving<A> {
             })
         })?;
         let server = shared.expect("registering made the server");
-        // Now, because a client that has been waiting sends its goal the moment it can.
-        if is_open {
-            server.open();
-        }
 
         let own = Arc::clone(&server);
         let results = node.create_service(names.get_result(), move |request, reply| {
@@ -267,20 +242,17 @@ impl<A: Action> Serving<A> {
                 reply.respond(own.cancel(ask));
             })?;
         // Last, so that a client which has discovered this service has discovered the rest.
-        let own = Arc::clone(&server);
-        let goals = node.create_service(names.send_goal(), move |request, reply| {
-            let (id, goal) = A::split_goal_request(request);
-            let goal = A::Goal::from_rmw_message(goal);
-            own.update(|books, _| {
-                let ticket = books.ledger.handle_goal(id, reply);
-                books.undecided.extend(ticket.map(|ticket| (ticket, goal)));
-            });
-            decide();
-        })?;
+        let intake = Arc::new(Intake::new(node, &names, &server, is_open, decide)?);
+        let (own, switch) = (Arc::clone(&server), intake.switch());
         Ok(Self {
             server,
+            intake,
+            close: Arc::new(move || {
+                own.update(|books, now| books.ledger.close(now));
+                switch.set(false);
+            }),
             lane: node.lane.clone(),
-            endpoints: Some(([goals, cancels], [results, sender])),
+            endpoints: Some((cancels, [results, sender])),
         })
     }
 }
@@ -288,14 +260,16 @@ impl<A: Action> Serving<A> {
 impl<A: Action> Drop for Serving<A> {
     /// A goal that has just ended may have a client who has yet to ask for its result, or to receive it.
     fn drop(&mut self) {
-        self.server.close();
+        (self.close)();
         let last_end = self.server.update(|books, _| {
             books.is_retired = true;
             books.ledger.last_end()
         });
         let (lane, endpoints) = (self.lane.clone(), self.endpoints.take());
+        let intake = Arc::clone(&self.intake);
         // Behind the replies that closing has queued.
         self.lane.post(move || {
+            drop(intake);
             if let Some((ended, (_, for_results))) = last_end.zip(endpoints) {
                 lane.post_at(ended + DELIVERY_TIME, || drop(for_results))
                     .detach();

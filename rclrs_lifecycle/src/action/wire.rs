@@ -9,7 +9,7 @@ use rosidl_runtime_rs::{Action, Message, RmwServiceRequest, RmwServiceResponse, 
 use crate::{plain::PlainNode, Result};
 
 /// With rcl's depth of 10, a burst of goals would lose some without a word.
-const SERVICE_DEPTH: u32 = 1000;
+pub(super) const SERVICE_DEPTH: u32 = 1000;
 pub(super) const FEEDBACK_DEPTH: u32 = 100;
 
 /// A service with its messages in the middleware's form, the only one that [`Action`] can take apart.
