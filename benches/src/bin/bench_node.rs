@@ -6,6 +6,7 @@ use rclrs_lifecycle::{
     prelude::*,
     rclrs::MessageIDL,
     ros_env::{
+        nav2_msgs::action::Wait,
         std_msgs::msg::{rmw, UInt64MultiArray as Numbers, UInt8MultiArray as Bytes},
         std_srvs::srv::{Trigger, Trigger_Response},
     },
@@ -41,6 +42,12 @@ impl LifecycleNode for Node {
                     move |_, _, _| Ok(answer(true)),
                 )?;
             }
+            "action" => ctx.create_action_server::<Wait>("wait", |_, _, request| {
+                request
+                    .accept()
+                    .finish(GoalOutcome::Succeeded(Default::default()));
+                Ok(())
+            })?,
             "timer" => record_ticks(ctx, count as usize)?,
             "sink" => {
                 node.numbers.data.push(0);

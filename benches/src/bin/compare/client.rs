@@ -15,7 +15,7 @@ use rclrs_lifecycle::{
 
 use crate::{process::Process, side::Side, Figures};
 
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 /// Discovery goes on for a moment after the first reply.
 pub const SETTLING_TIME: Duration = Duration::from_millis(100);
 

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use rclrs_lifecycle::{
     prelude::*,
+    ros_env::nav2_msgs::action::Wait,
     // The client uses the middleware's own types, so that it adds as little as it can to either side.
     ros_env::std_msgs::msg::{rmw::UInt8MultiArray as Bytes, UInt64MultiArray as Numbers},
     ros_env::std_srvs::srv::Trigger,
@@ -89,6 +90,22 @@ pub fn service(side: &Side, calls: u32) -> Result<Figures> {
         let (response, time) = call(&trigger, Default::default())?;
         ensure!(response.success, "the service refused");
         Ok(time)
+    })
+}
+
+/// The count matters, because a server's status message lists goals that have ended.
+pub fn action(side: &Side, goals: u32) -> Result<Figures> {
+    let client = Client::new()?;
+    let action = client.node.create_action_client::<Wait>("wait")?;
+    let _process = client.start_active(side, "action", 0)?;
+    round_trips(&format!("Goal to result, {goals} in a row"), goals, || {
+        let sent = Instant::now();
+        let outcome = action.send_goal(Default::default(), PATIENCE).wait()?;
+        ensure!(
+            matches!(outcome, GoalOutcome::Succeeded(_)),
+            "the goal did not succeed"
+        );
+        Ok(sent.elapsed())
     })
 }
 

@@ -22,6 +22,8 @@ use crate::{
 
 /// Jazzy's Nav2 manager beats at this period and has no setting for it, so everything else does too.
 const HEARTBEAT: f64 = 0.1;
+/// Humble's message has no names for these, and its manager ignores them.
+const CONFIGURE_AND_CLEANUP: [u8; 2] = [5, 6];
 const IDLE_TIME: Duration = Duration::from_secs(2);
 
 struct Fleet {
@@ -59,6 +61,10 @@ impl Fleet {
                 .node
                 .create_client::<Trigger>("lifecycle_manager/is_active")?,
         )?;
+        // The only way to know that a manager has discovered every node. It involves no bond.
+        for command in CONFIGURE_AND_CLEANUP {
+            call(&fleet.manage, Command { command })?;
+        }
         let started = Instant::now();
         while fleet.load(3 * SETTLING_TIME)?.0 > 0.5 * f64::from(count) + 2.0 {
             ensure!(started.elapsed() < PATIENCE, "discovery never came to rest");

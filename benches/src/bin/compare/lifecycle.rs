@@ -18,11 +18,18 @@ pub fn round_trips(side: &Side, calls: u32) -> Result<Figures> {
     let (node, started) = (client.lifecycle("node")?, Instant::now());
     let process = side.node("node", "none", 0, 0.0)?;
     first_reply(&node.get)?;
-    let mut figures = vec![(
-        "Process start to first reply".into(),
-        "ms",
-        millis(started.elapsed()),
-    )];
+    let mut figures = vec![
+        (
+            "Process start to first reply".into(),
+            "ms",
+            millis(started.elapsed()),
+        ),
+        (
+            "CPU until the first reply".into(),
+            "ms",
+            millis(process.cpu_time()?),
+        ),
+    ];
     std::thread::sleep(SETTLING_TIME);
     figures.push((
         "Memory of a lone node".into(),

@@ -32,34 +32,36 @@ enum Peers {
     Nav2Required,
 }
 
-/// A name, what its count means, the counts of a whole run, the peers, and one round for one side.
+/// A name, what its count means, the counts and rounds of a whole run, the peers, and one round for one side.
 type Row = (
     &'static str,
     &'static str,
     &'static [u32],
+    u32,
     Peers,
     fn(&Side, u32) -> Result<Figures>,
 );
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
-    ("fleet",      "nodes",                &[1, 7, 20],            Peers::Nav2,         fleet::own_manager),
-    ("crowd",      "nodes",                &[50],                  Peers::None,         fleet::own_manager),
-    ("guest",      "nodes",                &[7],                   Peers::Nav2Required, fleet::nav2_manager),
-    ("fault",      "nodes",                &[7],                   Peers::Nav2,         fleet::fault),
-    ("lifecycle",  "calls",                &[2000],                Peers::All,          lifecycle::round_trips),
-    ("hook",       "milliseconds",         &[2000],                Peers::Libraries,    lifecycle::during_a_hook),
-    ("relay",      "bytes",                &[64, 10_000, 500_000], Peers::Libraries,    data::relay),
-    ("relay-rmw",  "bytes",                &[500_000],             Peers::Libraries,    data::relay_rmw),
-    ("beside",     "idle subscriptions",   &[50],                  Peers::Libraries,    data::relay_beside),
-    ("service",    "calls",                &[2000],                Peers::Libraries,    data::service),
-    ("timer",      "ticks",                &[1000],                Peers::Libraries,    data::timer),
-    ("flood",      "messages",             &[30_000],              Peers::Libraries,    data::flood),
-    ("nodes",      "nodes in one process", &[25, 100],             Peers::Libraries,    lifecycle::many_nodes),
-    ("entities",   "entities",             &[125, 500],            Peers::Libraries,    lifecycle::many_entities),
-    ("parameters", "parameters",           &[500, 2000],           Peers::Libraries,    lifecycle::many_parameters),
-    ("gate",       "publishes",            &[10_000],              Peers::None,         local::gate),
-    ("mock",       "nodes",                &[1, 100],              Peers::None,         local::mock),
+    ("fleet",      "nodes",                &[1, 7, 20],            3,  Peers::Nav2,         fleet::own_manager),
+    ("crowd",      "nodes",                &[50],                  3,  Peers::None,         fleet::own_manager),
+    ("guest",      "nodes",                &[7],                   3,  Peers::Nav2Required, fleet::nav2_manager),
+    ("fault",      "nodes",                &[7],                   3,  Peers::Nav2,         fleet::fault),
+    ("lifecycle",  "calls",                &[2000],                11, Peers::All,          lifecycle::round_trips),
+    ("hook",       "milliseconds",         &[2000],                3,  Peers::Libraries,    lifecycle::during_a_hook),
+    ("relay",      "bytes",                &[64, 10_000, 500_000], 7,  Peers::Libraries,    data::relay),
+    ("relay-rmw",  "bytes",                &[500_000],             7,  Peers::Libraries,    data::relay_rmw),
+    ("beside",     "idle subscriptions",   &[50],                  7,  Peers::Libraries,    data::relay_beside),
+    ("service",    "calls",                &[2000],                7,  Peers::Libraries,    data::service),
+    ("action",     "goals",                &[20, 500],             5,  Peers::Libraries,    data::action),
+    ("timer",      "ticks",                &[1000],                5,  Peers::Libraries,    data::timer),
+    ("flood",      "messages",             &[30_000],              5,  Peers::Libraries,    data::flood),
+    ("nodes",      "nodes in one process", &[25, 100],             3,  Peers::Libraries,    lifecycle::many_nodes),
+    ("entities",   "entities",             &[125, 500],            3,  Peers::Libraries,    lifecycle::many_entities),
+    ("parameters", "parameters",           &[500, 2000],           3,  Peers::Libraries,    lifecycle::many_parameters),
+    ("gate",       "publishes",            &[10_000],              5,  Peers::None,         local::gate),
+    ("mock",       "nodes",                &[1, 100],              5,  Peers::None,         local::mock),
 ];
 
 fn usage() -> String {
@@ -76,7 +78,7 @@ fn with_counts(row: &'static Row) -> impl Iterator<Item = (&'static Row, u32)> {
 }
 
 fn run() -> Result {
-    let (mut rounds, mut save, mut rclpy, mut chosen) = (5, None, None, Vec::new());
+    let (mut rounds, mut save, mut rclpy, mut chosen) = (None, None, None, Vec::new());
     let mut arguments = std::env::args().skip(1);
     while let Some(argument) = arguments.next() {
         let mut value = || {
@@ -94,7 +96,7 @@ fn run() -> Result {
         match (name, ROWS.iter().find(|row| row.0 == name), count) {
             (_, Some(row), None) => chosen.extend(with_counts(row)),
             (_, Some(row), Some(count)) => chosen.push((row, positive(count)?)),
-            ("--rounds", ..) => rounds = positive(&value()?)?,
+            ("--rounds", ..) => rounds = Some(positive(&value()?)?),
             ("--save", ..) => save = Some(PathBuf::from(value()?)),
             ("--rclpy", ..) => rclpy = Some(PathBuf::from(value()?)),
             ("-h" | "--help", ..) => {
@@ -111,29 +113,28 @@ fn run() -> Result {
     process::confine()?;
     let has_nav2 = rclpy.is_none();
     let all = Side::all(rclpy)?;
-    let mut report = Report::new(&all, rounds, save)?;
-    for (&(name, _, _, peers, measure), count) in chosen {
+    let mut report = Report::new(&all, save)?;
+    for (&(name, _, _, usual_rounds, peers, measure), count) in chosen {
         if peers == Peers::Nav2Required && !has_nav2 {
             continue;
         }
         let mut sides: Vec<_> = all.iter().filter(|side| side.takes_part(peers)).collect();
-        for _ in 0..rounds {
+        for _ in 0..rounds.unwrap_or(usual_rounds) {
             for side in &sides {
-                let figures = measure(side, count).with_context(|| {
-                    format!(
-                        "{name}:{count} failed for {}; see {}",
-                        side.name,
-                        process::logs().display()
-                    )
-                })?;
-                report.add(side, figures);
+                match measure(side, count) {
+                    Ok(figures) => report.add(side, figures),
+                    Err(error) => report.add_failure(format!(
+                        "{name}:{count} failed for {}: {error:#}",
+                        side.name
+                    ))?,
+                }
             }
             // Another side goes first each time.
             sides.rotate_left(1);
         }
         report.end_row(name)?;
     }
-    Ok(())
+    report.finish()
 }
 
 fn main() -> ExitCode {

@@ -6,10 +6,11 @@ use std::{
     path::PathBuf,
 };
 
-use rclrs_lifecycle::prelude::*;
+use rclrs_lifecycle::{prelude::*, printable};
 
 use crate::{
     client::quantile,
+    process::logs,
     side::{installed, Kind, Side},
     Figures,
 };
@@ -19,16 +20,17 @@ pub struct Report<'a> {
     file: Box<dyn Write>,
     /// The current row's figures: name, unit, and each side's rounds.
     figures: Vec<(String, &'static str, Vec<Vec<f64>>)>,
+    failures: u32,
 }
 
 fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
     Some(text.split_once(start)?.1.split_once(end)?.0.trim())
 }
 
-fn setting(rounds: u32) -> Result<String> {
+fn setting() -> Result<String> {
     let cpu = fs::read_to_string("/proc/cpuinfo")?;
     let mut text = format!(
-        "Medians of {rounds} rounds on {} cores of {}, ROS 2 {}",
+        "{} cores of {}, ROS 2 {}",
         std::thread::available_parallelism()?,
         between(&cpu, "model name\t:", "\n").unwrap_or("an unnamed processor"),
         std::env::var("ROS_DISTRO")?,
@@ -65,16 +67,16 @@ fn short(value: f64) -> String {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(sides: &'a [Side], rounds: u32, save: Option<PathBuf>) -> Result<Self> {
+    pub fn new(sides: &'a [Side], save: Option<PathBuf>) -> Result<Self> {
         let mut file: Box<dyn Write> = match save {
             Some(path) => Box::new(
                 File::create(&path).with_context(|| format!("cannot write {}", path.display()))?,
             ),
             None => Box::new(io::sink()),
         };
-        let setting = setting(rounds)?;
+        let setting = setting()?;
         writeln!(file, "# {setting}\nrow,figure,unit,side,rounds")?;
-        println!("{setting}.\nLess is better. The ratio is the better library peer's figure over ours.\n");
+        println!("{setting}.\nEach figure is a median, and less is better. The ratio is the better library peer's figure over ours.\n");
         let names: String = sides
             .iter()
             .map(|side| format!(" {:>11} |", side.name))
@@ -89,6 +91,7 @@ impl<'a> Report<'a> {
             sides,
             file,
             figures: Vec::new(),
+            failures: 0,
         })
     }
 
@@ -107,9 +110,26 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// The run goes on: Nav2's manager hangs on one lost reply, and that should not cost the other rounds.
+    pub fn add_failure(&mut self, line: String) -> Result {
+        self.failures += 1;
+        eprintln!("{line}");
+        Ok(writeln!(self.file, "# {}", printable(&line))?)
+    }
+
+    pub fn finish(self) -> Result {
+        ensure!(
+            self.failures == 0,
+            "{} rounds failed and are not in the medians; the nodes' latest output is in {}",
+            self.failures,
+            logs().display()
+        );
+        Ok(())
+    }
+
     pub fn end_row(&mut self, row: &str) -> Result {
         for (name, unit, columns) in self.figures.drain(..) {
-            let (mut cells, mut ours, mut peer) = (String::new(), 0.0, f64::NAN);
+            let (mut cells, mut ours, mut peer) = (String::new(), f64::NAN, f64::NAN);
             for (side, mut rounds) in self.sides.iter().zip(columns) {
                 if rounds.is_empty() {
                     cells += &format!(" {:11} |", "");
