@@ -12,6 +12,7 @@ pages! {
     bond: "docs/bond.md",
     parameters: "docs/parameters.md",
     manager: "docs/manager.md",
+    from_nav2: "docs/from-nav2.md",
     states_and_hooks: "docs/states-and-hooks.md",
     testing: "docs/testing.md",
     tutorial: "docs/tutorial.md",

@@ -2,6 +2,11 @@
 
 mod motor_driver;
 mod on_dds;
+// Humble's result has no error code to look at.
+#[cfg(not(ros_distro = "humble"))]
+mod planner_server;
+#[cfg(not(ros_distro = "humble"))]
+mod robot;
 #[path = "../../../rclrs_lifecycle/tests/support/mod.rs"]
 mod support;
 mod velocity_smoother;
