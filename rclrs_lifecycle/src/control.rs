@@ -72,7 +72,7 @@ pub(crate) struct Control {
     pub(crate) bond: Arc<crate::bond::Bond>,
     /// Wakes the node's thread.
     pub(crate) bell: Arc<Bell>,
-    /// Woken when the node has ended or is given up.
+    /// Woken when the node is Finalized, has ended or is given up.
     host: Waker,
     state: AtomicU8,
     is_stopping: AtomicBool,
@@ -296,6 +296,8 @@ impl Control {
         );
         if edge.goal == State::Active {
             self.watch_for_stalls();
+        } else if edge.goal == State::Finalized {
+            self.host.wake_by_ref();
         }
         #[cfg(feature = "bond")]
         self.report(self.bond.follow(edge));

@@ -194,9 +194,9 @@ impl Host {
             .collect()
     }
 
-    /// Takes every node to Finalized, gives their last messages `linger` to arrive, and ends all threads.
+    /// Takes every node to Finalized, gives their last messages `linger` to arrive, and ends their threads.
     /// Returns the worst way in which a node ended.
-    pub(crate) fn stop(&self, linger: Duration) -> Exit {
+    pub(crate) fn finalize(&self, linger: Duration) -> Exit {
         let nodes = std::mem::take(&mut *self.nodes.lock());
         // All at once, so that a slow hook in one node does not keep another one Active.
         nodes.iter().rev().for_each(|node| node.control.stop());
@@ -224,6 +224,12 @@ impl Host {
             let actions = node.control.lanes.actions.lock().take();
             self.lanes.lock().extend(actions);
         }
+        exits.into_iter().max().unwrap_or(Exit::Clean)
+    }
+
+    /// Finalizes the nodes that are left, and ends all threads.
+    pub(crate) fn stop(&self, linger: Duration) {
+        self.finalize(linger);
         let lanes = std::mem::take(&mut *self.lanes.lock());
         lanes
             .iter()
@@ -232,7 +238,6 @@ impl Host {
         if let Backend::Dds(dds) = &self.backend {
             dds.close();
         }
-        exits.into_iter().max().unwrap_or(Exit::Clean)
     }
 }
 

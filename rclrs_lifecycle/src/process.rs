@@ -4,6 +4,7 @@ use std::{
     process::ExitCode,
     sync::{
         atomic::{AtomicBool, Ordering},
+        mpsc::{self, RecvTimeoutError},
         Arc,
     },
     time::{Duration, Instant},
@@ -14,11 +15,14 @@ use signal_hook::{
     iterator::Signals,
 };
 
-use crate::{control::Exit, printable, LifecycleNode, NodeOptions, Result, Runtime, State};
+use crate::{control::Exit, printable, Error, LifecycleNode, NodeOptions, Result, Runtime, State};
 
 /// One Ctrl-C often arrives twice, from the terminal and from a wrapper. So a second signal leaves the
 /// teardown this long, counted from the first.
 const LEAST_TEARDOWN_TIME: Duration = Duration::from_secs(1);
+
+/// How long leaving the graph may take.
+const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
 
 /// Runs one node until SIGINT or SIGTERM: see [`run_with`].
 pub fn run<N: LifecycleNode>(options: impl Into<NodeOptions>) -> ExitCode {
@@ -31,19 +35,47 @@ pub fn run<N: LifecycleNode>(options: impl Into<NodeOptions>) -> ExitCode {
 /// `setup` or a teardown hook fails, or if no node is left but those given up as stuck. A second signal
 /// ends the process, with 128 plus the signal's number.
 pub fn run_with<T>(setup: impl FnOnce(&Runtime) -> Result<T>) -> ExitCode {
-    match serve(setup) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {}", printable(&format!("{error:#}")));
-            ExitCode::FAILURE
+    // Signals first, so that one during start-up waits for the teardown too.
+    let start = || Ok((Signals::new([SIGINT, SIGTERM])?, Runtime::from_env()?));
+    match start() {
+        Ok((signals, runtime)) => {
+            let code = report(serve(&runtime, signals, setup));
+            runtime.exit(code)
         }
+        Err(error) => report(Err(error)).into(),
     }
 }
 
-fn serve<T>(setup: impl FnOnce(&Runtime) -> Result<T>) -> Result {
-    // First, so that a signal during start-up waits for the teardown too.
-    let mut signals = Signals::new([SIGINT, SIGTERM])?;
-    let runtime = Runtime::from_env()?;
+impl Runtime {
+    /// [Shuts down](Self::shutdown) as the last step of `main`, and returns `code`, or 1 after a failed teardown.
+    ///
+    /// Fast DDS can hang for good while it leaves the graph. If that takes more than 2 s after the hooks,
+    /// this ends the process with the same code.
+    pub fn exit(self, code: u8) -> ExitCode {
+        let failed = report(self.finalize());
+        let code = if code == 0 { failed } else { code };
+        let (_until_we_return, has_returned) = mpsc::channel::<()>();
+        std::thread::spawn(move || {
+            if has_returned.recv_timeout(LONGEST_GOODBYE) == Err(RecvTimeoutError::Timeout) {
+                signal_hook::low_level::exit(code.into());
+            }
+        });
+        drop(self);
+        code.into()
+    }
+}
+
+/// Prints an error, and gives the exit code.
+fn report(result: Result) -> u8 {
+    let print = |error: &Error| eprintln!("error: {}", printable(&format!("{error:#}")));
+    result.inspect_err(print).is_err().into()
+}
+
+fn serve<T>(
+    runtime: &Runtime,
+    mut signals: Signals,
+    setup: impl FnOnce(&Runtime) -> Result<T>,
+) -> Result {
     let is_signalled = Arc::new(AtomicBool::new(false));
     let (signalled, bell) = (Arc::clone(&is_signalled), Arc::clone(&runtime.host.bell));
     std::thread::Builder::new()
@@ -60,7 +92,7 @@ fn serve<T>(setup: impl FnOnce(&Runtime) -> Result<T>) -> Result {
             }
         })?;
 
-    let kept = setup(&runtime)?;
+    let _kept = setup(runtime)?;
     let host = &runtime.host;
     let is_hopeless = || {
         let (stuck, others): (Vec<_>, Vec<_>) = host
@@ -72,6 +104,5 @@ fn serve<T>(setup: impl FnOnce(&Runtime) -> Result<T>) -> Result {
     host.platform.block_on(&host.bell, None, || {
         (is_signalled.load(Ordering::Acquire) || is_hopeless()).then_some(())
     });
-    drop(kept);
-    runtime.shutdown()
+    Ok(())
 }

@@ -73,7 +73,11 @@ impl Runtime {
     /// # Errors
     /// If a teardown went through error processing, or a node was given up as stuck.
     pub fn shutdown(self) -> Result {
-        match self.host.stop(DELIVERY_TIME) {
+        self.finalize()
+    }
+
+    pub(crate) fn finalize(&self) -> Result {
+        match self.host.finalize(DELIVERY_TIME) {
             Exit::Clean => Ok(()),
             Exit::TeardownFailed => anyhow::bail!("a node failed while shutting down"),
             Exit::Stuck => anyhow::bail!("a node is stuck in a callback"),

@@ -1,7 +1,5 @@
 //! What only the mock offers: its verbs, its models of DDS, and its explanations.
 
-use std::time::Duration;
-
 use rclrs_lifecycle::{
     prelude::*,
     ros_env::std_msgs::msg::{self, Bool},
@@ -174,9 +172,9 @@ fn a_bond_beats_quickly_at_first_and_then_at_its_period_for_ever() -> Result {
     assert_eq!(heartbeats.take().len(), 1);
     ros.advance(ms(20));
     assert!(heartbeats.take().len() >= 5);
-    ros.advance(Duration::from_secs(60));
+    ros.advance(ms(60_000));
     heartbeats.take();
-    ros.advance(Duration::from_secs(10));
+    ros.advance(ms(10_000));
     assert_eq!(heartbeats.take().len(), 40);
     Ok(())
 }

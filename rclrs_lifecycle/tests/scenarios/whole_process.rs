@@ -11,7 +11,7 @@ use crate::{
 
 const IS_CHILD: &str = "RCLRS_LIFECYCLE_TEST_CHILD";
 
-/// Prints its hooks and says each on `words`. Its parameters make a hook slow, stuck or failing.
+/// Prints its hooks and says each on `words`. Its environment makes a hook slow, stuck or failing.
 fn child_main() -> ExitCode {
     let script = Script::default();
     for hook in [
@@ -43,7 +43,14 @@ fn child_main() -> ExitCode {
             Ok(())
         });
     }
-    rclrs_lifecycle::run::<Scripted>(script.options("child").resource(None::<Publisher<Text>>))
+    rclrs_lifecycle::run_with(|runtime| {
+        if std::env::var_os("goodbye").is_some() {
+            runtime
+                .add_plain_node("never_leaves")?
+                .post(|| std::thread::sleep(PATIENCE * 10));
+        }
+        runtime.add_node::<Scripted>(script.options("child").resource(None::<Publisher<Text>>))
+    })
 }
 
 struct Child {
@@ -189,6 +196,15 @@ fn a_second_signal_ends_a_stuck_hook() {
     remote.expect_state(State::ShuttingDown);
     child.process.signal("INT");
     assert_eq!(child.process.wait().code(), Some(130));
+}
+
+#[test]
+fn a_hang_after_the_teardown_changes_neither_the_exit_nor_its_code() {
+    let mut child = Child::spawn(&[("goodbye", "stuck")], &[]);
+    child.connect(State::Active);
+    child.process.signal("TERM");
+    assert_eq!(child.process.wait().code(), Some(0));
+    assert_eq!(child.hooks()[2..], ["deactivate", "shutdown", "cleanup"]);
 }
 
 #[test]
