@@ -110,12 +110,19 @@ impl Driver {
 }
 
 /// Takes the node called `name` to the primary state `goal` as the manager would, and blocks until
-/// it is there. Of `limits`, only `service_timeout` and `transition_timeout` matter.
+/// it is there. Of `limits`, only `service_timeout` and `transition_timeout` matter. `meanwhile` is
+/// called every few milliseconds, and ends the walk if it fails.
 ///
 /// # Errors
 /// A [`CommandError`] if the node does not get there, or a
 /// [`ConfigError`](crate::config::ConfigError) for a bad name or limit.
-pub fn walk(node: &PlainNode, name: &str, goal: State, limits: &Settings) -> Result {
+pub fn walk(
+    node: &PlainNode,
+    name: &str,
+    goal: State,
+    limits: &Settings,
+    mut meanwhile: impl FnMut() -> Result,
+) -> Result {
     let Some(commands) = Command::to_reach(goal) else {
         bail!("{goal} is not a primary state");
     };
@@ -133,7 +140,14 @@ pub fn walk(node: &PlainNode, name: &str, goal: State, limits: &Settings) -> Res
         let slot = Arc::clone(&outcome);
         driver.command(command, move |result| *slot.lock() = Some(result));
         // The reconciler puts a limit on every command.
-        node.wait_until(Duration::MAX, || outcome.lock().is_some());
+        let mut going = Ok(());
+        node.wait_until(Duration::MAX, || {
+            outcome.lock().is_some() || {
+                going = meanwhile();
+                going.is_err()
+            }
+        });
+        going?;
         outcome.lock().take().context("ROS was shut down")??;
     }
     Ok(())

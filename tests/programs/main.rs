@@ -3,3 +3,4 @@
 mod manager;
 #[path = "../../rclrs_lifecycle/tests/support/mod.rs"]
 mod support;
+mod tool;

@@ -1,17 +1,20 @@
 //! `lifecycle`: shows, follows, moves and diagnoses ROS 2 managed nodes from a terminal.
 
 mod bonds;
+mod doctor;
 mod first_announcement;
+mod hearsay;
 mod map;
 mod observer;
 mod output;
 mod session;
+mod set;
 mod status;
 mod survey;
 mod timeline;
 mod watch;
 
-use std::{process::ExitCode, time::Duration};
+use std::{ffi::OsString, process::ExitCode, time::Duration};
 
 use clap::Parser;
 use rclrs_lifecycle::{anyhow::anyhow, Result};
@@ -34,6 +37,10 @@ enum Command {
     Status(status::Arguments),
     /// Print transitions and bonds as they happen, with how long each hook took
     Watch(watch::Arguments),
+    /// Walk a node to a state, from whichever it is in
+    Set(set::Arguments),
+    /// Say why nodes are not up, and what to try next
+    Doctor(doctor::Arguments),
 }
 
 #[derive(clap::Args)]
@@ -52,37 +59,47 @@ fn seconds(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "expected a number of seconds above 0 and up to a year, such as 2.5".into())
 }
 
-/// Returns whether all is well.
-fn run() -> Result<bool> {
+fn start(ros_arguments: impl Iterator<Item = OsString>) -> Result<Session> {
+    let text = |argument: OsString| {
+        argument
+            .into_string()
+            .map_err(|bad| anyhow!("the argument {bad:?} is not UTF-8"))
+    };
+    Session::start(ros_arguments.map(text).collect::<Result<_>>()?)
+}
+
+/// `result` says whether all is well.
+fn exit_code(result: Result<bool>) -> u8 {
+    match result {
+        Ok(true) => 0,
+        Ok(false) => 1,
+        Err(error) => match error.downcast_ref() {
+            Some(Interrupted(signal)) => 128 + signal,
+            None => {
+                output::complain(format_args!("{error:#}"));
+                2
+            }
+        },
+    }
+}
+
+fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
     let command = Command::parse_from(
         arguments
             .by_ref()
             .take_while(|argument| argument != "--ros-args"),
     );
-    let ros_arguments = ["--ros-args".into()].into_iter().chain(arguments);
-    let ros_arguments = ros_arguments.map(|argument| {
-        argument
-            .into_string()
-            .map_err(|bad| anyhow!("the argument {bad:?} is not UTF-8"))
-    });
-    let session = Session::start(ros_arguments.collect::<Result<_>>()?)?;
-    match command {
+    let session = match start(arguments) {
+        Ok(session) => session,
+        Err(error) => return exit_code(Err(error)).into(),
+    };
+    let code = exit_code(match command {
         Command::Status(arguments) => status::run(&session, &arguments),
         Command::Watch(arguments) => watch::run(&session, &arguments),
-    }
-}
-
-fn main() -> ExitCode {
-    match run() {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) => match error.downcast_ref() {
-            Some(Interrupted(signal)) => ExitCode::from(128 + signal),
-            None => {
-                output::complain(format_args!("{error:#}"));
-                ExitCode::from(2)
-            }
-        },
-    }
+        Command::Set(arguments) => set::run(&session, &arguments),
+        Command::Doctor(arguments) => doctor::run(&session, &arguments),
+    });
+    session.end(code);
+    code.into()
 }

@@ -6,6 +6,7 @@ use rclrs_lifecycle::{
     plain::{Endpoint, Graph, NamesAndTypes},
     Result, Status,
 };
+use rclrs_lifecycle_manager::config::nearest_name;
 
 /// What rmw calls the node of an endpoint that was discovered before its node.
 const UNKNOWN_NODE: &str = "_NODE_NAME_UNKNOWN_";
@@ -124,6 +125,13 @@ impl Map {
 
     pub fn copies_of(&self, node: &str) -> usize {
         self.copies.get(node).copied().unwrap_or(0)
+    }
+
+    /// The lifecycle node that a missing name is most likely a slip for, if any is close.
+    pub fn similar_to(&self, name: &str) -> Option<String> {
+        let candidates = Vec::from_iter(self.lifecycle_nodes.iter().cloned());
+        let nearest = nearest_name(name, &candidates)?;
+        (strsim::jaro(bare(name), bare(nearest)) > 0.8).then(|| nearest.to_owned())
     }
 
     /// The lifecycle nodes, and those that a manager is waiting for.

@@ -23,6 +23,12 @@ use crate::{
 /// The longest that [`Observer::poll`] blocks.
 const TICK: Duration = Duration::from_millis(20);
 
+/// Fast DDS announces a new participant every 100 ms at first, so this survives two lost announcements.
+const SHORTEST_QUIET: Duration = Duration::from_millis(250);
+const LONGEST_QUIET: Duration = Duration::from_secs(1);
+/// How long discovery may go on finding things, beyond the timeout.
+pub const LONGEST_DISCOVERY: Duration = Duration::from_secs(10);
+
 pub enum News {
     GraphChanged,
     /// The end of a `get_state` call: the state, or `None` if no answer came.
@@ -78,6 +84,7 @@ pub struct Observer<'a> {
     pub map_changed_at: Duration,
     probes: BTreeMap<String, Probe>,
     bond_topics: BTreeMap<String, Registration>,
+    graph_changed_at: Duration,
     is_map_stale: bool,
     next_reading: Duration,
     sender: Sender<(Duration, News)>,
@@ -98,6 +105,7 @@ impl<'a> Observer<'a> {
             map_changed_at: session.node.steady_now(),
             probes: BTreeMap::new(),
             bond_topics: BTreeMap::new(),
+            graph_changed_at: Duration::ZERO,
             is_map_stale: true,
             next_reading: Duration::ZERO,
             sender,
@@ -109,9 +117,15 @@ impl<'a> Observer<'a> {
         self.session.node.steady_now()
     }
 
-    /// Whether the graph has changed since the map was read.
-    pub fn is_map_stale(&self) -> bool {
-        self.is_map_stale
+    /// Whether discovery has stopped finding things. Take `now` before the last [`poll`](Self::poll), so
+    /// that a pause of this process does not pass for quiet.
+    pub fn is_graph_quiet(&self, now: Duration) -> bool {
+        // Discovery that has been slow so far will have long gaps too.
+        let quiet = (self.map_changed_at / 2).clamp(SHORTEST_QUIET, LONGEST_QUIET);
+        let is_whole = self.map.loose_ends == 0 && !self.is_map_stale;
+        // Some loose ends last, and some graphs never rest. Then it is enough that the map does.
+        (is_whole && now >= self.graph_changed_at.max(self.map_changed_at) + quiet)
+            || now >= self.map_changed_at + 4 * quiet
     }
 
     /// Waits a moment, and returns the news so far, each with its time of arrival.
@@ -119,9 +133,12 @@ impl<'a> Observer<'a> {
         self.session.check_signals()?;
         let first = self.receiver.recv_timeout(TICK).ok();
         let news: Vec<_> = first.into_iter().chain(self.receiver.try_iter()).collect();
-        self.is_map_stale |= news
+        if let Some((at, _)) = news
             .iter()
-            .any(|(_, news)| matches!(news, News::GraphChanged));
+            .rfind(|(_, news)| matches!(news, News::GraphChanged))
+        {
+            (self.graph_changed_at, self.is_map_stale) = (*at, true);
+        }
         if self.is_map_stale && self.now() >= self.next_reading {
             self.read_map()?;
         }

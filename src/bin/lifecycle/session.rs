@@ -1,14 +1,20 @@
 //! The tool's place in the ROS graph, for as long as one command runs.
 
-use std::sync::{
-    atomic::{AtomicUsize, Ordering},
-    Arc,
+use std::{
+    sync::{
+        atomic::{AtomicUsize, Ordering},
+        Arc,
+    },
+    time::Duration,
 };
 
 use rclrs_lifecycle::{anyhow::anyhow, plain::PlainNode, rclrs::InitOptions, Result, Runtime};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::first_announcement;
+
+/// How long saying goodbye to the peers may take.
+const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
 
 /// A signal ended the command.
 #[derive(Debug, thiserror::Error)]
@@ -33,7 +39,6 @@ impl Session {
             "--ros-args",
             "--disable-rosout-logs",
             "--disable-external-lib-logs",
-            "--",
         ];
         let arguments = own.map(String::from).into_iter().chain(ros_arguments);
         let (runtime, node) = first_announcement::skip(|| {
@@ -47,6 +52,14 @@ impl Session {
             runtime,
             signal,
         })
+    }
+
+    /// Leaves the graph. Fast DDS can spin for ever in doing so; the process then exits with `code`.
+    pub fn end(self, code: u8) {
+        std::thread::spawn(move || {
+            std::thread::sleep(LONGEST_GOODBYE);
+            signal_hook::low_level::exit(code.into());
+        });
     }
 
     /// Fails with [`Interrupted`] once a signal has come.

@@ -10,15 +10,10 @@ use rclrs_lifecycle::{Result, State, Status};
 use crate::{
     bonds::Bonds,
     map::{self, Map},
-    observer::{News, Observer, Scope},
+    observer::{News, Observer, Scope, LONGEST_DISCOVERY},
     session::Session,
 };
 
-/// Fast DDS announces a new participant every 100 ms at first, so this survives two lost announcements.
-const SHORTEST_QUIET: Duration = Duration::from_millis(250);
-const LONGEST_QUIET: Duration = Duration::from_secs(1);
-/// How long discovery may go on finding things, beyond the timeout.
-const LONGEST_DISCOVERY: Duration = Duration::from_secs(10);
 const ASK_EVERY: Duration = Duration::from_millis(400);
 
 /// What became of looking for a node.
@@ -112,8 +107,7 @@ pub struct Survey<'a> {
     observer: Observer<'a>,
     heard: BTreeMap<String, Heard>,
     bonds: Bonds,
-    graph_changed_at: Duration,
-    /// When a node last spoke, or a bond was heard, for the first time.
+    /// When a node last spoke for the first time.
     learned_at: Duration,
 }
 
@@ -130,7 +124,6 @@ impl<'a> Survey<'a> {
             observer: Observer::new(session, scope)?,
             heard: BTreeMap::new(),
             bonds: Bonds::default(),
-            graph_changed_at: Duration::ZERO,
             learned_at: Duration::ZERO,
         })
     }
@@ -147,15 +140,14 @@ impl<'a> Survey<'a> {
     ) -> Result<Outcome> {
         let (started, timeout) = (self.observer.now(), self.observer.scope.timeout);
         loop {
-            // Before the news is taken, so that a pause of this process does not pass for quiet.
             let now = self.observer.now();
             self.listen()?;
             let reports = self.reports();
             let progress_at = self.observer.map_changed_at.max(self.learned_at);
             let is_outstanding =
                 reports.is_empty() || reports.iter().any(|report| self.is_outstanding(report));
-            let is_settled =
-                self.is_graph_quiet(now) && (!is_outstanding || now >= progress_at + timeout);
+            let is_settled = self.observer.is_graph_quiet(now)
+                && (!is_outstanding || now >= progress_at + timeout);
             let outcome = Outcome {
                 reports,
                 is_settled,
@@ -170,16 +162,6 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn is_graph_quiet(&self, now: Duration) -> bool {
-        let changed_at = self.observer.map_changed_at;
-        // Discovery that has been slow so far will have long gaps too.
-        let quiet = (changed_at / 2).clamp(SHORTEST_QUIET, LONGEST_QUIET);
-        let is_whole = self.map().loose_ends == 0 && !self.observer.is_map_stale();
-        // Some loose ends last, and some graphs never rest. Then it is enough that the map does.
-        (is_whole && now >= self.graph_changed_at.max(changed_at) + quiet)
-            || now >= changed_at + 4 * quiet
-    }
-
     fn is_outstanding(&self, report: &Report) -> bool {
         !matches!(report.sight, Sight::In(_))
             || report.bond == Some(Bond::Broken)
@@ -190,10 +172,6 @@ impl<'a> Survey<'a> {
         let now = self.observer.now();
         for (at, news) in self.observer.poll()? {
             let is_new = match news {
-                News::GraphChanged => {
-                    self.graph_changed_at = at;
-                    false
-                }
                 News::Answer {
                     node,
                     asked_at,
@@ -225,7 +203,7 @@ impl<'a> Survey<'a> {
                     self.bonds.handle_heartbeat(at, &topic, heartbeat);
                     false
                 }
-                News::Event { .. } => false,
+                News::Event { .. } | News::GraphChanged => false,
             };
             if is_new {
                 self.learned_at = at;

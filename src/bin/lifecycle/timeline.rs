@@ -50,6 +50,11 @@ impl Timeline {
         std::mem::take(&mut self.entries)
     }
 
+    /// The state that the node was last shown in.
+    pub fn state_of(&self, node: &str) -> Option<State> {
+        self.tracks.get(node)?.state
+    }
+
     pub fn handle_news(&mut self, at: Duration, news: News, map: &Map) {
         let (node, words) = match news {
             News::GraphChanged => return,

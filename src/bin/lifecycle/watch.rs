@@ -36,22 +36,54 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<bool> {
 }
 
 fn follow(session: &Session, arguments: &Arguments) -> Result {
-    let scope = Scope {
-        nodes: session.qualify_all(&arguments.nodes)?,
-        follows: true,
-        timeout: arguments.timeout.timeout,
-        ask_every: ASK_EVERY,
-    };
-    let mut observer = Observer::new(session, scope)?;
-    let (mut timeline, mut width) = (Timeline::default(), 0);
+    let mut watch = Watch::new(
+        session,
+        session.qualify_all(&arguments.nodes)?,
+        arguments.timeout.timeout,
+    )?;
     output::complain(format_args!(
         "watching ROS domain {}",
         session.runtime.domain_id()
     ));
     while arguments
         .duration
-        .is_none_or(|duration| observer.now() < duration)
+        .is_none_or(|duration| watch.observer.now() < duration)
     {
+        watch.step()?;
+    }
+    Ok(())
+}
+
+/// A timeline that prints itself.
+pub struct Watch<'a> {
+    pub observer: Observer<'a>,
+    pub timeline: Timeline,
+    /// Of the column of names. It never shrinks.
+    width: usize,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(session: &'a Session, nodes: Vec<String>, timeout: Duration) -> Result<Self> {
+        let scope = Scope {
+            nodes,
+            follows: true,
+            timeout,
+            ask_every: ASK_EVERY,
+        };
+        Ok(Self {
+            observer: Observer::new(session, scope)?,
+            timeline: Timeline::default(),
+            width: 0,
+        })
+    }
+
+    /// Waits a moment, and prints what has happened.
+    pub fn step(&mut self) -> Result {
+        let Self {
+            observer,
+            timeline,
+            width,
+        } = self;
         let now = observer.now();
         for (at, news) in observer.poll()? {
             timeline.handle_news(at, news, &observer.map);
@@ -62,18 +94,15 @@ fn follow(session: &Session, arguments: &Arguments) -> Result {
             .lifecycle_nodes
             .iter()
             .filter(|node| observer.scope.covers(node));
-        width = shown.map(String::len).fold(width, usize::max);
+        *width = shown.map(String::len).fold(*width, usize::max);
         for entry in timeline.take_entries() {
             if observer.scope.covers(&entry.node) {
                 let time =
                     (Local::now() - observer.now().saturating_sub(entry.at)).format("%H:%M:%S%.3f");
-                output::line(&[
-                    (FAINT, &time),
-                    (PLAIN, &format_args!("  {:width$}  ", entry.node)),
-                    (entry.style, &entry.text),
-                ])?;
+                let node = format!("  {:width$}  ", entry.node, width = *width);
+                output::line(&[(FAINT, &time), (PLAIN, &node), (entry.style, &entry.text)])?;
             }
         }
+        Ok(())
     }
-    Ok(())
 }

@@ -235,9 +235,9 @@ fn one_node_is_walked_to_each_state_without_a_manager() {
         State::Unconfigured,
         State::Finalized,
     ] {
-        walk(&stack.peer, "a", goal, &limits).unwrap();
+        walk(&stack.peer, "a", goal, &limits, || Ok(())).unwrap();
         assert_eq!(remote.state(), goal);
     }
-    let error = walk(&stack.peer, "a", State::Active, &limits).unwrap_err();
+    let error = walk(&stack.peer, "a", State::Active, &limits, || Ok(())).unwrap_err();
     assert!(error.to_string().starts_with("/a: it is finalized"));
 }
