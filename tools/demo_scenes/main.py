@@ -4,6 +4,7 @@ import argparse
 import signal
 import sys
 
+import navigation
 import talker
 from stage import DemoError, Stage, build
 
@@ -16,6 +17,7 @@ def main() -> int:
     try:
         with Stage(build()) as stage:
             talker.play(stage)
+            navigation.play(stage)
     except DemoError as error:
         print(f"\nThe demo failed: {error}", file=sys.stderr)
         return 1

@@ -83,6 +83,9 @@ class Stage:
             os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
         print(f"ROS 2 {os.environ['ROS_DISTRO']}, domain {domain}, this machine only")
 
+        # The demo reads the manager's log, so that has to be plain and prompt.
+        os.environ.update(RCUTILS_COLORIZED_OUTPUT="0", RCUTILS_LOGGING_BUFFERED_STREAM="0")
+
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         self._cleanup.callback(rclpy.shutdown)
         self.node = rclpy.create_node("demo")
@@ -125,6 +128,26 @@ class Stage:
         self._started.append((program, process))
         return process
 
+    def lifecycle(self, *arguments: str, code: int = 0) -> list[str]:
+        """Runs the terminal tool, which must exit with `code`, and returns the lines it printed."""
+        with tempfile.TemporaryFile("w+") as output:
+            tool = subprocess.Popen(
+                self._command("lifecycle", *arguments), stdout=output, stderr=output
+            )
+            self._started.append(("lifecycle", tool))
+            self.until("the tool exits", lambda: tool.poll() is not None)
+            output.seek(0)
+            printed = output.read()
+        check(tool.returncode == code, f"lifecycle exited with {tool.returncode}:\n{printed}")
+        return printed.splitlines()
+
+    def log_line(self, program: str, text: str) -> str:
+        """Waits until a program has logged `text`, and returns that line without its prefix."""
+        log = self._logs / f"{program}.log"
+        self.until(f"{program} says {text!r}", lambda: text in log.read_text())
+        line = next(line for line in log.read_text().splitlines() if text in line)
+        return line[line.index(text) :]
+
     def interrupt(self) -> None:
         """Sends Ctrl-C to every program that is running, each of which must exit with 0."""
         running = [(name, process) for name, process in self._started if process.poll() is None]
@@ -146,10 +169,6 @@ class Stage:
         end = time.monotonic() + seconds
         self.until("time has passed", lambda: time.monotonic() >= end)
 
-    def call(self, service_type: Any, name: str, request: Any) -> Any:
-        client = self.node.create_client(service_type, name)
-        self.until(f"{name} is served", client.service_is_ready)
-        reply = client.call_async(request)
-        self.until(f"{name} answers", reply.done)
-        self.node.destroy_client(client)
-        return reply.result()
+    def result(self, what: str, future: Any) -> Any:
+        self.until(f"{what} comes", future.done)
+        return future.result()
