@@ -14,7 +14,7 @@ fn a_killed_node_is_brought_back_after_its_dependants_have_stopped() {
     let manager = stack.manager(&[
         "node_names:=[a, b, c]",
         "autostart:=true",
-        "bond_respawn_max_duration:=90",
+        "bond_respawn_max_duration:=.inf",
     ]);
     stack.expect_active(true);
 
@@ -66,17 +66,16 @@ fn a_crash_loop_is_given_up_and_stops_only_the_dependants() {
         .peer
         .create_publisher::<Empty>("fragile/trip")
         .unwrap();
-    for round in 1..=3 {
-        stack.expect_active(true);
-        expect(&stack.peer, "the node is lost", || {
-            trip.publish(Empty::default()).unwrap();
-            manager.output().matches("Lost /fragile").count() >= round
-        });
-    }
+    expect(&stack.peer, "the manager gives up", || {
+        trip.publish(Empty::default()).unwrap();
+        manager.output().contains("giving up")
+    });
+    assert_eq!(manager.output().matches("Recovery begins").count(), 2);
     let message = stack
         .expect_diagnostics("giving up, because it has failed 3 times in a row")
         .message;
-    assert!(message.contains("tripped"), "{message}");
+    assert!(message.starts_with("/fragile"), "{message}");
+    stack.expect_diagnostics("tripped");
     Remote::connect(&stack.peer, "dependant").expect_state(State::Inactive);
     assert!(!nodes.output().contains("bystander deactivate"));
 }
