@@ -39,11 +39,11 @@ pub(crate) type Reply = Box<dyn FnOnce(Result<(), TransitionError>) + Send>;
 pub(crate) struct Lanes {
     /// The lifecycle services. This node's own.
     pub(crate) control: PlainNode,
-    /// Clients, parameter services, `/clock` and the graph. Shared by the process.
+    /// Clients, parameter services, `/clock` and the graph. This node's own, because a reply can block.
     pub(crate) io: PlainNode,
     /// Heartbeats and the stall check, which never reply or log. Shared by the process.
     pub(crate) pulse: PlainNode,
-    /// Works on the io thread, for the whole process.
+    /// Shared by the process.
     pub(crate) mismatches: Arc<MismatchWatch>,
     pub(crate) actions: Mutex<Option<Lane>>,
 }

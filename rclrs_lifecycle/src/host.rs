@@ -29,10 +29,11 @@ pub(crate) struct Host {
     /// The command line, less its parameters.
     arguments: Vec<String>,
     overrides: Overrides,
-    io: Lane,
+    /// The process's own thread for the QoS checks.
+    qos: Lane,
     pulse: Lane,
     mismatches: Arc<MismatchWatch>,
-    /// The threads of plain nodes, and the control threads of managed ones.
+    /// The threads that serve one node each.
     lanes: Mutex<Vec<Lane>>,
     nodes: Mutex<Vec<Hosted>>,
 }
@@ -56,10 +57,10 @@ impl Host {
             Backend::Dds(dds) => Arc::clone(&dds.platform),
             Backend::Memory(world) => world.clone(),
         };
-        let io = Lane::spawn(&platform, "io")?;
+        let qos = Lane::spawn(&platform, "qos")?;
         Ok(Self {
-            mismatches: MismatchWatch::new(&io),
-            io,
+            mismatches: MismatchWatch::new(&qos),
+            qos,
             pulse: Lane::spawn(&platform, "pulse")?,
             backend,
             platform,
@@ -71,8 +72,12 @@ impl Host {
         })
     }
 
-    /// Makes the ROS node, with its callbacks on the io thread.
-    fn identify(&self, options: &NodeOptions) -> Result<PlainNode> {
+    /// Makes the ROS node, with its callbacks on a new thread that `thread_name` names.
+    fn identify(
+        &self,
+        options: &NodeOptions,
+        thread_name: fn(&Names) -> &str,
+    ) -> Result<PlainNode> {
         let (arguments, own_overrides) = split_arguments(options.arguments.clone())?;
         let names = Names::new(
             &options.name,
@@ -100,6 +105,7 @@ impl Host {
             Backend::Memory(world) => Wire::Memory(world.create_node(&names.fully_qualified)),
         };
         let parameters = Mutex::new(ParameterStore::new(&overrides, &names.fully_qualified));
+        let lane = self.spawn_lane(thread_name(&names))?;
         let identity = Identity {
             logger: Logger::new(wire.log_sink(), &self.platform),
             wire,
@@ -108,7 +114,7 @@ impl Host {
         };
         Ok(PlainNode {
             identity: Arc::new(identity),
-            lane: self.io.clone(),
+            lane,
         })
     }
 
@@ -119,10 +125,8 @@ impl Host {
     }
 
     pub(crate) fn add_plain_node(&self, options: &NodeOptions) -> Result<PlainNode> {
-        let node = self
-            .identify(options)
-            .with_context(|| format!("cannot start the node {}", options.name))?;
-        Ok(node.on(&self.spawn_lane(node.name())?))
+        self.identify(options, |names| &names.name)
+            .with_context(|| format!("cannot start the node {}", options.name))
     }
 
     /// `before_start` sees the node before it can have done anything.
@@ -141,7 +145,7 @@ impl Host {
         options: NodeOptions,
         before_start: impl FnOnce(&PlainNode) -> Result,
     ) -> Result<NodeHandle<N>> {
-        let io = self.identify(&options)?;
+        let io = self.identify(&options, |_| "io")?;
         let lanes = Lanes {
             control: io.on(&self.spawn_lane("control")?),
             pulse: io.on(&self.pulse),
@@ -233,7 +237,7 @@ impl Host {
         let lanes = std::mem::take(&mut *self.lanes.lock());
         lanes
             .iter()
-            .chain([&self.io, &self.pulse])
+            .chain([&self.qos, &self.pulse])
             .for_each(Lane::close);
         if let Backend::Dds(dds) = &self.backend {
             dds.close();

@@ -13,7 +13,7 @@ use super::{PlainNode, POLL_PERIOD};
 use crate::{
     gate::Gate,
     pending::{pending, Pending},
-    transport::{Address, Alarm, Caller, Lane, Registration},
+    transport::{Address, Alarm, Caller, Lane, Registration, Wake},
     Interruption, Result,
 };
 
@@ -95,6 +95,8 @@ struct Shared<S: Service> {
     lane: Lane,
     board: Mutex<Board<S>>,
     _responses: Registration,
+    /// Abandons the calls when the lane closes, since their deadlines go with it.
+    abandon: Wake,
 }
 
 struct Board<S: Service> {
@@ -138,13 +140,22 @@ impl<S: Service> PlainClient<S> {
             next_look: None,
             seen_in: None,
         };
+        let abandoned = Arc::clone(&client);
+        let abandon = move || {
+            if let Some(client) = abandoned.get().and_then(Weak::upgrade) {
+                let calls = std::mem::take(&mut client.board.lock().calls);
+                drop(calls);
+            }
+        };
         let shared = Arc::new(Shared {
             service: at.resolved,
             lane: node.lane.clone(),
             board: Mutex::new(board),
             _responses: responses,
+            abandon: Arc::new(abandon),
         });
         client.get_or_init(|| Arc::downgrade(&shared));
+        node.lane.on_close(&shared.abandon);
         Ok(Self(shared))
     }
 
@@ -240,6 +251,9 @@ impl<S: Service> PlainClient<S> {
         let mut board = self.0.board.lock();
         board.issued += 1;
         let id = board.issued;
+        if self.0.lane.is_closed() {
+            return CallId(id);
+        }
         let deadline = self
             .0
             .after(timeout, move |client| client.expire(id, timeout));

@@ -9,7 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Actor, Bell, Mailbox, Platform, Ready, Step, Wake};
+use super::{Actor, Bell, Listeners, Mailbox, Platform, Ready, Step, Wake};
 use crate::{wait::Waiter, Result};
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -44,6 +44,7 @@ struct Shared {
     waiter: Arc<Waiter>,
     alarms: Mutex<Alarms>,
     thread: Mutex<Option<JoinHandle<()>>>,
+    closing: Listeners,
 }
 
 /// Keeps a subscription, service or listener of a [`PlainNode`](crate::plain::PlainNode) alive.
@@ -84,6 +85,7 @@ impl Lane {
             mailbox,
             alarms: Mutex::default(),
             thread: Mutex::new(None),
+            closing: Listeners::default(),
         }));
         let actor = lane.clone();
         let bell = Arc::clone(&lane.0.mailbox.bell);
@@ -143,6 +145,15 @@ impl Lane {
         Ok(Registration { _source: source })
     }
 
+    pub(crate) fn is_closed(&self) -> bool {
+        self.0.mailbox.is_closed()
+    }
+
+    /// Calls `wake` once the lane is closed, if the caller still keeps it then.
+    pub(crate) fn on_close(&self, wake: &Wake) {
+        self.0.closing.listen(wake);
+    }
+
     /// Drops all waiting work and ends the thread.
     pub(crate) fn close(&self) {
         self.0.mailbox.close();
@@ -154,6 +165,7 @@ impl Lane {
             },
         );
         drop(alarms);
+        self.0.closing.announce();
         let thread = self.0.thread.lock().take();
         if let Some(thread) =
             thread.filter(|thread| thread.thread().id() != std::thread::current().id())

@@ -5,7 +5,7 @@ use std::sync::{
     Arc,
 };
 
-use rclrs_lifecycle::{prelude::*, ros_env::lifecycle_msgs::srv, Runtime};
+use rclrs_lifecycle::{prelude::*, ros_env::lifecycle_msgs::srv, CallError, Runtime};
 
 use crate::{
     gates::Lent,
@@ -210,6 +210,8 @@ fn a_runtime_dropped_by_a_panic_tears_down_once_and_its_parts_may_outlive_it() {
             .unwrap(),
     );
     cycle(&node, &[Transition::Configure, Transition::Activate]);
+    let client = plain.create_client::<srv::GetState>("absent").unwrap();
+    let before = client.call(Default::default(), PATIENCE);
     let unwinding = std::thread::spawn(move || {
         let _runtime = runtime;
         panic!("main has failed");
@@ -227,9 +229,7 @@ fn a_runtime_dropped_by_a_panic_tears_down_once_and_its_parts_may_outlive_it() {
         ]
     );
     assert!(out.say("too late").is_err());
-    let call = plain
-        .create_client::<srv::GetState>("doomed/get_state")
-        .unwrap()
-        .call(Default::default(), PATIENCE);
-    assert!(call.wait().is_err());
+    for mut call in [before, client.call(Default::default(), PATIENCE)] {
+        assert_eq!(call.try_take(), Some(Err(CallError::Abandoned)));
+    }
 }
