@@ -27,7 +27,6 @@
   <depend>rmw_implementation</depend>
   <depend>rosgraph_msgs</depend>
   <depend>rosidl_runtime_c</depend>
-  <depend>sensor_msgs</depend>
   <depend>std_msgs</depend>
   <depend>std_srvs</depend>
   <depend>tf2_msgs</depend>

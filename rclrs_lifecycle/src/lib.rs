@@ -13,7 +13,8 @@
 //! impl LifecycleNode for Limiter {
 //!     fn on_configure(ctx: &mut Context<Self>) -> Result<Self> {
 //!         ctx.create_subscription("speed_raw", |node, _, speed: Float64| {
-//!             node.out.publish(Float64 { data: speed.data.min(node.max_speed.get()) })?;
+//!             let limit = node.max_speed.get();
+//!             node.out.publish(Float64 { data: speed.data.clamp(-limit, limit) })?;
 //!             Ok(())
 //!         })?;
 //!         Ok(Self { out: ctx.create_publisher("speed")?, max_speed: ctx.declare_parameter("max_speed", 0.5)? })

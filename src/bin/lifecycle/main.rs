@@ -100,6 +100,5 @@ fn main() -> ExitCode {
         Command::Set(arguments) => set::run(&session, &arguments),
         Command::Doctor(arguments) => doctor::run(&session, &arguments),
     });
-    session.end(code);
-    code.into()
+    session.end(code)
 }

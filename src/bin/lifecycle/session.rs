@@ -1,20 +1,17 @@
 //! The tool's place in the ROS graph, for as long as one command runs.
 
 use std::{
+    process::ExitCode,
     sync::{
         atomic::{AtomicUsize, Ordering},
         Arc,
     },
-    time::Duration,
 };
 
 use rclrs_lifecycle::{anyhow::anyhow, plain::PlainNode, rclrs::InitOptions, Result, Runtime};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::first_announcement;
-
-/// How long saying goodbye to the peers may take.
-const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
 
 /// A signal ended the command.
 #[derive(Debug, thiserror::Error)]
@@ -54,12 +51,10 @@ impl Session {
         })
     }
 
-    /// Leaves the graph. Fast DDS can spin for ever in doing so; the process then exits with `code`.
-    pub fn end(self, code: u8) {
-        std::thread::spawn(move || {
-            std::thread::sleep(LONGEST_GOODBYE);
-            signal_hook::low_level::exit(code.into());
-        });
+    /// Leaves the graph, as the last step of `main`.
+    pub fn end(self, code: u8) -> ExitCode {
+        drop(self.node);
+        self.runtime.exit(code)
     }
 
     /// Fails with [`Interrupted`] once a signal has come.
