@@ -181,8 +181,9 @@ impl<N: LifecycleNode> Context<N> {
             let now = self.timer_clocks();
             self.entities.timers.set_open(false, now);
             self.entities.backlog.clear();
-            Entities::gated(&mut self.entities.slots).for_each(|(_, entity)| entity.close());
         }
+        // Also if they never opened: an `on_activate` that failed may have sent calls and goals.
+        Entities::gated(&mut self.entities.slots).for_each(|(_, entity)| entity.close());
         self.entities
             .publishers()
             .for_each(|publisher| publisher.drain());

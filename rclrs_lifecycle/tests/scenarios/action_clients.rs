@@ -18,6 +18,7 @@ on_both![
     a_hook_can_wait_for_a_goal_in_the_same_process,
     a_goal_is_refused_while_inactive,
     leaving_active_cancels_the_goals_that_were_sent,
+    a_failed_activation_cancels_the_goals_that_it_sent,
     a_canceled_task_cancels_the_goal_it_waits_for,
     a_goal_that_gives_up_on_a_missing_server_is_never_sent,
     a_goal_past_its_deadline_is_canceled_even_if_it_is_accepted_late,
@@ -248,5 +249,25 @@ fn a_node_cannot_block_on_its_own_action(ros: &mut Ros) -> Result {
         error.ends_with("a node cannot block on work for its own thread"),
         "{error}"
     );
+    Ok(())
+}
+
+fn a_failed_activation_cancels_the_goals_that_it_sent(ros: &mut Ros) -> Result {
+    let (desk, script) = (Desk::new(ros)?, Script::default());
+    script.on("configure", |script, ctx| {
+        let client = ctx.create_action_client::<Wait>("wait")?;
+        ctx.wait_for_action_server(&client, PATIENCE)?;
+        script.on("activate", move |_, _| {
+            client.send_goal(steps(1), PATIENCE * 2);
+            bail!("no power")
+        });
+        Ok(())
+    });
+    assert!(!script
+        .start_in(ros, State::Inactive)
+        .1
+        .request(Transition::Activate));
+    let goal = desk.next(ros).accept();
+    ros.expect("the goal is canceled", || goal.is_cancel_requested());
     Ok(())
 }

@@ -20,6 +20,7 @@ on_both![
     every_hook_can_call_a_node_in_the_same_process,
     a_call_while_inactive_is_refused_unless_the_client_is_ungated,
     a_request_that_waits_for_its_server_is_withdrawn_at_deactivation,
+    a_request_of_a_failed_activation_is_not_sent_in_the_next,
     a_call_ends_at_its_deadline_and_says_whether_it_was_sent,
     expired_calls_keep_nothing,
     a_response_callback_runs_on_the_node_while_it_is_active,
@@ -356,5 +357,23 @@ fn a_mock_server_records_requests_and_can_be_slow_or_mute() -> Result {
     server.set_delay(ms(99));
     ros.bring_up(&node)?;
     assert_eq!((server.take().len(), ros.elapsed()), (3, ms(299)));
+    Ok(())
+}
+
+fn a_request_of_a_failed_activation_is_not_sent_in_the_next(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    let (_, remote, client) = start_with_client(ros, &script, true);
+    let early = client.clone();
+    script.on("activate", move |script, _| {
+        script.succeed("activate");
+        drop(early.call(Default::default(), PATIENCE));
+        bail!("no power")
+    });
+    assert!(!remote.request(Transition::Activate));
+    assert!(remote.request(Transition::Activate));
+    script.take_journal();
+    let _server = serve(ros, &script)?;
+    call(&client)?;
+    assert_eq!(script.journal(), ["served"]);
     Ok(())
 }
