@@ -25,7 +25,7 @@ pub struct Task(EntityId);
 
 struct TaskEntity<T, F> {
     supervisor: Arc<Supervisor>,
-    /// Held back until `on_activate` has returned.
+    /// Held back until the node is Active, which is later than its entities open.
     unstarted: Option<Job>,
     stop: StopToken,
     value: Arc<Mutex<Option<T>>>,
@@ -34,6 +34,9 @@ struct TaskEntity<T, F> {
 
 impl<N, T, F: FnOnce(&mut N, &mut Context<N>, T) -> Result> Entity<N> for TaskEntity<T, F> {
     fn dispatch(&mut self, node: &mut N, ctx: &mut Context<N>) -> Result<bool> {
+        if let Some(job) = self.unstarted.take() {
+            self.supervisor.start(job);
+        }
         let value = self.value.lock().take();
         if let Some((value, then)) = value.and_then(|value| Some((value, self.then.take()?))) {
             then(node, ctx, value)?;
@@ -46,10 +49,7 @@ impl<N, T, F: FnOnce(&mut N, &mut Context<N>, T) -> Result> Entity<N> for TaskEn
     }
 
     fn open(&mut self) -> usize {
-        if let Some(job) = self.unstarted.take() {
-            self.supervisor.start(job);
-        }
-        0
+        self.unstarted.is_some().into()
     }
 
     fn close(&mut self) {
@@ -69,7 +69,7 @@ impl<T, F> Drop for TaskEntity<T, F> {
 
 impl<N: LifecycleNode> Context<N> {
     /// Runs `work` on a thread of its own, where it may take as long as it likes. From `on_activate`,
-    /// it starts when that hook has succeeded.
+    /// it starts once the node is Active.
     ///
     /// When the node leaves Active, the token is stopped and whatever the task publishes is dropped, for
     /// good. No transition waits for it. Until then, its panic or `Err` leads to error processing.
@@ -107,9 +107,15 @@ impl<N: LifecycleNode> Context<N> {
                 *returned.lock() = value;
                 wake();
             });
+            let unstarted = if ctx.entities.is_open {
+                ctx.tasks.start(job);
+                None
+            } else {
+                Some(job)
+            };
             Ok(TaskEntity {
                 supervisor: Arc::clone(&ctx.tasks),
-                unstarted: Some(job),
+                unstarted,
                 stop,
                 value,
                 then: Some(then),

@@ -20,6 +20,7 @@ on_both![
     a_task_that_ignores_its_token_blocks_nothing_and_stays_silent_for_good,
     a_panic_or_an_error_in_a_task_leads_to_error_processing,
     a_task_runs_only_while_its_node_is_active,
+    a_task_from_on_activate_finds_its_node_active,
     a_stopped_task_is_silent_and_its_value_is_not_delivered,
     a_deactivation_that_stopped_a_task_cannot_be_refused,
     a_sleep_follows_simulated_time,
@@ -294,4 +295,28 @@ fn a_task_that_never_returns_does_not_hold_up_the_end_of_its_runtime() {
     ros.end_runtime();
     assert!(script.has("drop"));
     script.note("released");
+}
+
+fn a_task_from_on_activate_finds_its_node_active(ros: &mut Ros) -> Result {
+    // So many that the first would run while the last are being started.
+    const TASKS: usize = 100;
+    let script = Script::default();
+    script.on("activate", |script, ctx| {
+        script.take_journal();
+        (0..TASKS).try_for_each(|_| {
+            let (script, node) = (script.clone(), ctx.handle());
+            let look = move |_: &StopToken| {
+                script.note(node.state().to_string());
+                Ok(())
+            };
+            ctx.spawn_task("look", look).map(drop)
+        })
+    });
+    assert!(script
+        .start_in(ros, State::Inactive)
+        .1
+        .request(Transition::Activate));
+    ros.expect("every task has run", || script.journal().len() == TASKS);
+    assert_eq!(script.journal(), ["active"; TASKS]);
+    Ok(())
 }
