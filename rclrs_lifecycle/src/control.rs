@@ -9,7 +9,7 @@ mod stall;
 
 use std::{
     sync::{
-        atomic::{AtomicBool, AtomicU8, Ordering},
+        atomic::{AtomicBool, AtomicU64, AtomicU8, Ordering},
         Arc,
     },
     task::Waker,
@@ -75,6 +75,7 @@ pub(crate) struct Control {
     /// Woken when the node is Finalized, has ended or is given up.
     host: Waker,
     state: AtomicU8,
+    departure_count: AtomicU64,
     is_stopping: AtomicBool,
     exit: Mutex<Option<Exit>>,
     events: PlainPublisher<msg::TransitionEvent>,
@@ -119,6 +120,7 @@ impl Control {
             bell,
             host,
             state: AtomicU8::new(State::Unconfigured.id()),
+            departure_count: AtomicU64::new(0),
             is_stopping: AtomicBool::new(false),
             exit: Mutex::new(None),
             inner: Mutex::new(Inner {
@@ -141,6 +143,11 @@ impl Control {
 
     pub(crate) fn state(&self) -> State {
         State::from_id(self.state.load(Ordering::Acquire)).unwrap_or(State::Unknown)
+    }
+
+    /// How often the node has left Active, which tells one activation from the next.
+    pub(crate) fn departure_count(&self) -> u64 {
+        self.departure_count.load(Ordering::Acquire)
     }
 
     pub(crate) fn status(&self) -> Status {
@@ -287,6 +294,7 @@ impl Control {
     fn enter(self: &Arc<Self>, edge: Edge) {
         self.state.store(edge.goal.id(), Ordering::Release);
         if edge.start == State::Active {
+            self.departure_count.fetch_add(1, Ordering::AcqRel);
             self.departures.announce();
         }
         self.bell.ring();

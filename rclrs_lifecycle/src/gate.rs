@@ -26,6 +26,15 @@ thread_local! {
 }
 
 impl Role {
+    /// Tells, later and on any thread, whether the task that runs on this one has been revoked.
+    pub(crate) fn revocation() -> impl Fn() -> bool + Send {
+        let flag = ROLE.try_with(|role| match &*role.borrow() {
+            Self::Revocable(revoked) => Some(Arc::clone(revoked)),
+            _ => None,
+        });
+        move || matches!(&flag, Ok(Some(revoked)) if revoked.load(Ordering::Acquire))
+    }
+
     /// Runs `body` in this role.
     pub(crate) fn play<T>(self, body: impl FnOnce() -> T) -> T {
         struct Restore(Role);

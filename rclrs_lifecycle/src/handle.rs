@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use crate::{
     context::EntityId,
     control::Control,
-    gate::Passage,
+    gate::Role,
     pending::{pending, Pending},
     transport::Mailbox,
     Context, Error, Failure, FailureKind, LifecycleNode, Origin, Result, State, Status, Transition,
@@ -95,19 +95,26 @@ impl<N: LifecycleNode> NodeHandle<N> {
         self.control.raise(Origin::Raised, error.into());
     }
 
-    /// Runs `callback` on the node's thread, if the node is Active now and still is when its turn comes.
+    /// Runs `callback` on the node's thread, if the node is Active now and stays so until its turn comes.
     ///
     /// Its `Err` goes to the caller. Its panic leads to error processing.
     pub fn call<R: Send + 'static>(
         &self,
         callback: impl FnOnce(&mut N, &mut Context<N>) -> Result<R> + Send + 'static,
     ) -> Pending<Result<R>> {
-        let asked_in = self.state();
-        let is_revoked = self.control.gate.passage() == Passage::Revoked;
+        let (departures, asked_in) = (self.control.departure_count(), self.state());
+        let is_revoked = Role::revocation();
         self.post("NodeHandle::call", move |node, ctx| {
-            anyhow::ensure!(!is_revoked, "the calling task has been stopped");
+            anyhow::ensure!(!is_revoked(), "the calling task has been stopped");
             match (node, asked_in, ctx.state()) {
-                (Some(node), State::Active, State::Active) => callback(node, ctx),
+                (Some(node), State::Active, State::Active) => {
+                    anyhow::ensure!(
+                        departures == ctx.control.departure_count(),
+                        "{} has been deactivated since the call was made",
+                        ctx.fully_qualified_name()
+                    );
+                    callback(node, ctx)
+                }
                 (_, State::Active, state) | (_, state, _) => Err(anyhow!(
                     "{} is {state}, not active",
                     ctx.fully_qualified_name()

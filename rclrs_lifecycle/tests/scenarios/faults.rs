@@ -22,6 +22,7 @@ on_both![
     on_error_chooses_where_the_node_ends,
     on_error_gets_the_typed_error_its_chain_and_the_transition,
     a_fault_ignores_a_refusal_and_keeps_its_cause,
+    a_call_from_before_a_fault_does_not_run_after_the_recovery,
     a_stalled_callback_closes_the_gates_and_is_named,
     a_stall_timeout_of_zero_never_stalls,
 ];
@@ -429,5 +430,27 @@ fn a_stall_timeout_of_zero_never_stalls(ros: &mut Ros) -> Result {
         (remote.state(), node.status().failure),
         (State::Active, None)
     );
+    Ok(())
+}
+
+fn a_call_from_before_a_fault_does_not_run_after_the_recovery(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    script.on("error", |_, ctx| {
+        ctx.request_transition(Transition::Configure);
+        ctx.request_transition(Transition::Activate);
+        Ok(())
+    });
+    let (node, _) = script.start_in(ros, State::Active);
+    let queue_and_fail = node.call(|_, ctx| {
+        let queued = ctx.handle().call(|_, _| Ok("drive"));
+        ctx.raise_fault(anyhow!("overheated"));
+        Ok(queued)
+    });
+    let refusal = queue_and_fail.wait()?.wait().unwrap_err().to_string();
+    assert!(
+        refusal.ends_with("has been deactivated since the call was made"),
+        "{refusal}"
+    );
+    assert_eq!(node.state(), State::Active);
     Ok(())
 }

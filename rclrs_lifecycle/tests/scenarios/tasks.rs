@@ -22,6 +22,7 @@ on_both![
     a_task_runs_only_while_its_node_is_active,
     a_task_from_on_activate_finds_its_node_active,
     a_stopped_task_is_silent_and_its_value_is_not_delivered,
+    a_queued_call_does_not_outlast_its_task,
     a_deactivation_that_stopped_a_task_cannot_be_refused,
     a_sleep_follows_simulated_time,
 ];
@@ -318,5 +319,30 @@ fn a_task_from_on_activate_finds_its_node_active(ros: &mut Ros) -> Result {
         .request(Transition::Activate));
     ros.expect("every task has run", || script.journal().len() == TASKS);
     assert_eq!(script.journal(), ["active"; TASKS]);
+    Ok(())
+}
+
+fn a_queued_call_does_not_outlast_its_task(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    let (node, _) = script.start_in(ros, State::Active);
+    let stop_once_queued = node.call(|node, ctx| {
+        let (script, handle) = (node.script.clone(), ctx.handle());
+        let task = ctx.spawn_task("work", move |_| {
+            drop(handle.call(|node, _| {
+                node.script.note("drive");
+                Ok(())
+            }));
+            script.note("queued");
+            Ok(())
+        })?;
+        ctx.wait_until("the call", PATIENCE, || node.script.has("queued"))?;
+        ctx.stop_task(task);
+        Ok(())
+    });
+    stop_once_queued.wait()?;
+    assert_eq!(
+        node.inspect(|node| node.script.journal()).wait()?,
+        ["queued"]
+    );
     Ok(())
 }
