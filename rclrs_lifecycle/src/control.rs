@@ -302,9 +302,10 @@ impl Control {
             self.events
                 .publish(edge.event(self.lanes.control.system_now())),
         );
-        if edge.goal == State::Active {
+        if edge.goal.is_primary() {
             self.watch_for_stalls();
-        } else if edge.goal == State::Finalized {
+        }
+        if edge.goal == State::Finalized {
             self.host.wake_by_ref();
         }
         #[cfg(feature = "bond")]

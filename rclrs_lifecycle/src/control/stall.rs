@@ -44,9 +44,10 @@ impl Control {
         result
     }
 
+    /// Starts the watch when the node comes to rest in Active, and ends it anywhere else.
     pub(super) fn watch_for_stalls(self: &Arc<Self>) {
         let timeout = self.settings.stall_timeout.get();
-        if timeout.is_zero() {
+        if timeout.is_zero() || self.state() != State::Active {
             *self.stall.next_check.lock() = None;
         } else {
             self.check_after(self.lanes.pulse.steady_now(), timeout);

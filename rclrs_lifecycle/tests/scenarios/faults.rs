@@ -25,6 +25,7 @@ on_both![
     a_call_from_before_a_fault_does_not_run_after_the_recovery,
     a_stalled_callback_closes_the_gates_and_is_named,
     a_stall_timeout_of_zero_never_stalls,
+    a_slow_callback_just_after_deactivation_is_no_stall,
 ];
 
 fn a_fault_raised_at_rest_travels_existing_edges(ros: &mut Ros) -> Result {
@@ -452,5 +453,19 @@ fn a_call_from_before_a_fault_does_not_run_after_the_recovery(ros: &mut Ros) -> 
         "{refusal}"
     );
     assert_eq!(node.state(), State::Active);
+    Ok(())
+}
+
+fn a_slow_callback_just_after_deactivation_is_no_stall(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    let options = script.options("node").parameter("stall_timeout", 0.5);
+    let (node, remote) = script.start_with(ros, options, State::Active);
+    assert!(remote.request(Transition::Deactivate));
+    let peer = ros.peer.clone();
+    node.inspect(move |_| peer.sleep(ms(1200))).wait()?;
+    assert_eq!(
+        (node.state(), node.status().failure),
+        (State::Inactive, None)
+    );
     Ok(())
 }
