@@ -34,7 +34,7 @@ pub struct Context<N> {
     pub(crate) scope: Scope,
     /// Transitions that the node has asked for, to be requested once its code has returned.
     pub(crate) requests: VecDeque<Transition>,
-    resources: Vec<Box<dyn Any + Send>>,
+    pub(crate) resources: Vec<Box<dyn Any + Send>>,
 }
 
 impl<N: LifecycleNode> Context<N> {

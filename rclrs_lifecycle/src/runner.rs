@@ -41,6 +41,25 @@ impl<N: LifecycleNode> Runner<N> {
         }
     }
 
+    /// Drops unread jobs and the resources. A panic there must not end other nodes' teardown.
+    fn drop_leftovers(&mut self) {
+        let mut drop_guarded = |leftover: &mut dyn FnMut()| {
+            let dropped = guarded(|| {
+                leftover();
+                Ok(())
+            });
+            if let Err(error) = dropped {
+                let line = format_args!("a destructor failed at the node's end: {error:#}");
+                self.ctx.control.logger().error(line);
+                self.exit = Exit::TeardownFailed;
+            }
+        };
+        drop_guarded(&mut || self.ctx.mailbox.close());
+        while !self.ctx.resources.is_empty() {
+            drop_guarded(&mut || drop(self.ctx.resources.remove(0)));
+        }
+    }
+
     /// Runs user code outside a hook.
     fn run_callback<T>(
         &mut self,
@@ -133,7 +152,7 @@ impl<N: LifecycleNode> Runner<N> {
             return Step::Again;
         }
         if state == State::Finalized && self.ctx.control.is_stopping() {
-            self.ctx.mailbox.close();
+            self.drop_leftovers();
             self.ctx.control.set_exit(Some(self.exit));
             return Step::Done;
         }

@@ -469,3 +469,19 @@ fn a_slow_callback_just_after_deactivation_is_no_stall(ros: &mut Ros) -> Result 
     );
     Ok(())
 }
+
+#[test]
+fn a_panic_in_the_destructor_of_a_resource_fails_the_shutdown_and_aborts_nothing() -> Result {
+    struct Device;
+    impl Drop for Device {
+        fn drop(&mut self) {
+            panic!("the port is gone");
+        }
+    }
+    let domain = crate::support::Domain::claim();
+    let runtime = domain.runtime();
+    runtime.add_node::<Scripted>(NodeOptions::new("with_device").resource(Device))?;
+    let error = runtime.shutdown().unwrap_err();
+    assert_eq!(error.to_string(), "a node failed while shutting down");
+    Ok(())
+}
