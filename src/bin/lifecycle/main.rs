@@ -9,6 +9,7 @@ mod observer;
 mod output;
 mod session;
 mod set;
+mod sockets;
 mod status;
 mod survey;
 mod timeline;

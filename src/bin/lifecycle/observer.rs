@@ -26,6 +26,10 @@ const TICK: Duration = Duration::from_millis(20);
 /// Fast DDS announces a new participant every 100 ms at first, so this survives two lost announcements.
 const SHORTEST_QUIET: Duration = Duration::from_millis(250);
 const LONGEST_QUIET: Duration = Duration::from_secs(1);
+/// A peer offers discovery data that was not acknowledged again after 1 s.
+const RESEND_TIME: Duration = Duration::from_millis(1250);
+/// A node that gets a request before it has discovered the client blocks, and then loses the reply.
+const INTRODUCTION_TIME: Duration = Duration::from_millis(100);
 /// How long discovery may go on finding things, beyond the timeout.
 pub const LONGEST_DISCOVERY: Duration = Duration::from_secs(10);
 
@@ -85,6 +89,9 @@ pub struct Observer<'a> {
     probes: BTreeMap<String, Probe>,
     bond_topics: BTreeMap<String, Registration>,
     graph_changed_at: Duration,
+    drops: u64,
+    /// When whatever our sockets dropped will have been sent again.
+    resent_by: Duration,
     is_map_stale: bool,
     next_reading: Duration,
     sender: Sender<(Duration, News)>,
@@ -106,6 +113,8 @@ impl<'a> Observer<'a> {
             probes: BTreeMap::new(),
             bond_topics: BTreeMap::new(),
             graph_changed_at: Duration::ZERO,
+            drops: 0,
+            resent_by: Duration::ZERO,
             is_map_stale: true,
             next_reading: Duration::ZERO,
             sender,
@@ -120,6 +129,9 @@ impl<'a> Observer<'a> {
     /// Whether discovery has stopped finding things. Take `now` before the last [`poll`](Self::poll), so
     /// that a pause of this process does not pass for quiet.
     pub fn is_graph_quiet(&self, now: Duration) -> bool {
+        if now < self.resent_by {
+            return false;
+        }
         // Discovery that has been slow so far will have long gaps too.
         let quiet = (self.map_changed_at / 2).clamp(SHORTEST_QUIET, LONGEST_QUIET);
         let is_whole = self.map.loose_ends == 0 && !self.is_map_stale;
@@ -138,6 +150,10 @@ impl<'a> Observer<'a> {
             .rfind(|(_, news)| matches!(news, News::GraphChanged))
         {
             (self.graph_changed_at, self.is_map_stale) = (*at, true);
+        }
+        let drops = self.session.sockets.drops();
+        if drops != std::mem::replace(&mut self.drops, drops) {
+            self.resent_by = self.now() + RESEND_TIME;
         }
         if self.is_map_stale && self.now() >= self.next_reading {
             self.read_map()?;
@@ -218,7 +234,7 @@ impl<'a> Observer<'a> {
                 .session
                 .node
                 .create_client(&format!("{name}/get_state"))?,
-            next_question: Duration::ZERO,
+            next_question: self.now() + INTRODUCTION_TIME,
             status: None,
         })
     }

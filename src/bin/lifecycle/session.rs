@@ -8,10 +8,15 @@ use std::{
     },
 };
 
-use rclrs_lifecycle::{anyhow::anyhow, plain::PlainNode, rclrs::InitOptions, Result, Runtime};
+use rclrs_lifecycle::{
+    anyhow::{anyhow, Context as _},
+    plain::PlainNode,
+    rclrs::InitOptions,
+    Result, Runtime,
+};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::first_announcement;
+use crate::{first_announcement, sockets::Sockets};
 
 /// A signal ended the command.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +26,7 @@ pub struct Interrupted(pub u8);
 pub struct Session {
     pub node: PlainNode,
     pub runtime: Runtime,
+    pub sockets: Sockets,
     signal: Arc<AtomicUsize>,
 }
 
@@ -45,6 +51,7 @@ impl Session {
             Result::<_>::Ok((runtime, node))
         })?;
         Ok(Self {
+            sockets: Sockets::enlarge().context("cannot list the sockets in /proc/self/fd")?,
             node,
             runtime,
             signal,
