@@ -25,16 +25,28 @@ thread_local! {
     static ROLE: RefCell<Role> = const { RefCell::new(Role::Ordinary) };
 }
 
-impl Role {
-    /// Tells, later and on any thread, whether the task that runs on this one has been revoked.
-    pub(crate) fn revocation() -> impl Fn() -> bool + Send {
+/// Tells, later and on any thread, whether the task that left some work behind has been revoked.
+#[derive(Clone)]
+pub(crate) struct Revocation(Option<Arc<AtomicBool>>);
+
+impl Revocation {
+    /// Of the task on this thread. Without one, it never happens.
+    pub(crate) fn current() -> Self {
         let flag = ROLE.try_with(|role| match &*role.borrow() {
-            Self::Revocable(revoked) => Some(Arc::clone(revoked)),
+            Role::Revocable(revoked) => Some(Arc::clone(revoked)),
             _ => None,
         });
-        move || matches!(&flag, Ok(Some(revoked)) if revoked.load(Ordering::Acquire))
+        Self(flag.ok().flatten())
     }
 
+    pub(crate) fn has_happened(&self) -> bool {
+        self.0
+            .as_ref()
+            .is_some_and(|revoked| revoked.load(Ordering::Acquire))
+    }
+}
+
+impl Role {
     /// Runs `body` in this role.
     pub(crate) fn play<T>(self, body: impl FnOnce() -> T) -> T {
         struct Restore(Role);

@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use crate::{
     context::EntityId,
     control::Control,
-    gate::Role,
+    gate::Revocation,
     pending::{pending, Pending},
     transport::Mailbox,
     Context, Error, Failure, FailureKind, LifecycleNode, Origin, Result, State, Status, Transition,
@@ -103,9 +103,12 @@ impl<N: LifecycleNode> NodeHandle<N> {
         callback: impl FnOnce(&mut N, &mut Context<N>) -> Result<R> + Send + 'static,
     ) -> Pending<Result<R>> {
         let (departures, asked_in) = (self.control.departure_count(), self.state());
-        let is_revoked = Role::revocation();
+        let revocation = Revocation::current();
         self.post("NodeHandle::call", move |node, ctx| {
-            anyhow::ensure!(!is_revoked(), "the calling task has been stopped");
+            anyhow::ensure!(
+                !revocation.has_happened(),
+                "the calling task has been stopped"
+            );
             match (node, asked_in, ctx.state()) {
                 (Some(node), State::Active, State::Active) => {
                     anyhow::ensure!(

@@ -8,7 +8,7 @@ use rosidl_runtime_rs::Service;
 use crate::{
     context::Entity,
     control::Control,
-    gate::Passage,
+    gate::{Passage, Revocation},
     handle::{Event, Job},
     pending::pending,
     plain::{Permit, PlainClient, PlainNode},
@@ -75,7 +75,9 @@ impl<T: Calls> Gated<T> {
             return Ok((clients, Permit::Always));
         };
         let permit = match control.gate.passage() {
-            Passage::Open if self.is_gated => Permit::WhileOpen(Arc::clone(&control.gate)),
+            Passage::Open if self.is_gated => {
+                Permit::WhileOpen(Arc::clone(&control.gate), Revocation::current())
+            }
             Passage::Open | Passage::LastWords => Permit::Always,
             Passage::Closed if !self.is_gated || control.state() == State::Configuring => {
                 Permit::Always

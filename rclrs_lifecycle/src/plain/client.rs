@@ -11,7 +11,7 @@ use rosidl_runtime_rs::Service;
 
 use super::{PlainNode, POLL_PERIOD};
 use crate::{
-    gate::Gate,
+    gate::{Gate, Revocation},
     pending::{pending, Pending},
     transport::{Address, Alarm, Caller, Lane, Registration, Wake},
     Interruption, Result,
@@ -24,7 +24,7 @@ const SLOWEST_LOOK: Duration = Duration::from_millis(50);
 #[derive(Clone)]
 pub(crate) enum Permit {
     Always,
-    WhileOpen(Arc<Gate>),
+    WhileOpen(Arc<Gate>, Revocation),
 }
 
 /// Why a call gave no response.
@@ -304,7 +304,8 @@ impl<S: Service> Shared<S> {
 
     /// Ends the call with a refusal if it is not.
     fn is_permitted(&self, board: &mut Board<S>, id: u64, permit: &Permit) -> bool {
-        if !matches!(permit, Permit::WhileOpen(gate) if !gate.is_open()) {
+        if !matches!(permit, Permit::WhileOpen(gate, revocation) if !gate.is_open() || revocation.has_happened())
+        {
             return true;
         }
         if let Some(call) = board.calls.remove(&id) {

@@ -29,6 +29,7 @@ on_both![
     a_client_ends_with_its_scope,
     a_task_can_block_on_a_service_of_its_own_node,
     a_stopped_task_sends_nothing_then_or_later,
+    a_request_that_a_stopped_task_left_waiting_is_never_sent,
 ];
 
 /// Configures a node, and returns a client that it has made.
@@ -375,5 +376,27 @@ fn a_request_of_a_failed_activation_is_not_sent_in_the_next(ros: &mut Ros) -> Re
     let _server = serve(ros, &script)?;
     call(&client)?;
     assert_eq!(script.journal(), ["served"]);
+    Ok(())
+}
+
+fn a_request_that_a_stopped_task_left_waiting_is_never_sent(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    let (node, remote, client) = start_with_client(ros, &script, true);
+    remote.walk_to(State::Active);
+    let (noted, caller) = (script.clone(), client.clone());
+    node.call(move |node, ctx| {
+        let task = ctx.spawn_task("caller", move |_| {
+            drop(caller.call(Default::default(), PATIENCE));
+            noted.note("called");
+            Ok(())
+        })?;
+        ctx.wait_until("the call", PATIENCE, || node.script.has("called"))?;
+        ctx.stop_task(task);
+        Ok(())
+    })
+    .wait()?;
+    let _server = serve(ros, &script)?;
+    call(&client)?;
+    assert_eq!(script.journal(), ["activate", "called", "served"]);
     Ok(())
 }
