@@ -9,7 +9,7 @@ use rosidl_runtime_rs::Service;
 pub(crate) use self::gated::{Calls, Gated};
 use crate::{
     context::Entity, plain::PlainClient, service::deep, transport::waker, wait::Waiter, CallError,
-    Context, EndpointOptions, LifecycleNode, Pending, Result, WaitError,
+    Context, EndpointOptions, LifecycleNode, Pending, Result, State, WaitError,
 };
 
 /// A gated client of one service. Clones are the same client, and work from any thread.
@@ -128,6 +128,9 @@ impl<N: LifecycleNode> Context<N> {
     ///
     /// The callback has the client's gate and the current scope: after a call made while Active, it does
     /// not run if the node is deactivated first. An `Err` from it leads to error processing.
+    ///
+    /// # Errors
+    /// [`CallError::Refused`] if the client is gated and the node Inactive, where the callback cannot run.
     pub fn call_then<S: Service>(
         &mut self,
         client: &Client<S>,
@@ -135,6 +138,10 @@ impl<N: LifecycleNode> Context<N> {
         timeout: Duration,
         callback: impl FnOnce(&mut N, &mut Self, Result<S::Response, CallError>) -> Result + 'static,
     ) -> Result {
+        if client.0.is_gated && self.state() == State::Inactive {
+            let service = client.service().into();
+            return Err(CallError::Refused { service }.into());
+        }
         let kept = client.clone();
         let callback = move |node: &mut N, ctx: &mut Self, outcome| {
             // Until now the call has kept its client, which the caller need not.

@@ -25,6 +25,7 @@ on_both![
     expired_calls_keep_nothing,
     a_response_callback_runs_on_the_node_while_it_is_active,
     a_response_callback_does_not_outlast_its_activation,
+    a_call_with_a_callback_is_refused_at_once_while_inactive,
     a_node_can_call_its_own_service_but_not_block_on_it,
     a_client_ends_with_its_scope,
     a_task_can_block_on_a_service_of_its_own_node,
@@ -398,5 +399,28 @@ fn a_request_that_a_stopped_task_left_waiting_is_never_sent(ros: &mut Ros) -> Re
     let _server = serve(ros, &script)?;
     call(&client)?;
     assert_eq!(script.journal(), ["activate", "called", "served"]);
+    Ok(())
+}
+
+fn a_call_with_a_callback_is_refused_at_once_while_inactive(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    script.on("configure", |_, ctx| {
+        let client = ctx.create_client::<Trigger>("reset")?;
+        ctx.create_timer(ms(50).once().ungated(), move |node, ctx| {
+            let made = ctx.call_then(&client, Default::default(), PATIENCE, note_outcome);
+            let refusal = made.err().and_then(|error| error.downcast().ok());
+            node.script
+                .note(matches!(refusal, Some(CallError::Refused { .. })).to_string());
+            Ok(())
+        })
+        .map(drop)
+    });
+    let (node, remote) = script.start_in(ros, State::Unconfigured);
+    remote.walk_to(State::Inactive);
+    ros.expect("the timer fires", || script.journal().len() == 2);
+    assert!(remote.request(Transition::Activate));
+    ros.settle();
+    assert_eq!(script.journal(), ["configure", "true", "activate"]);
+    assert_eq!(node.state(), State::Active);
     Ok(())
 }
