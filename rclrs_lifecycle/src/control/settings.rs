@@ -32,7 +32,7 @@ impl Settings {
             autostart: switch("autostart_node", "Configure and activate at start, without a manager")?,
             stall_timeout: seconds(
                 "stall_timeout",
-                "Seconds that one callback may take before the node leaves Active; 0 for no limit. Read on activation",
+                "Seconds that one callback may take before the node leaves Active, counted as at least 0.01; 0 for no limit. Read on activation",
                 Duration::from_secs(4),
             )?,
             #[cfg(feature = "bond")]

@@ -10,6 +10,9 @@ use crate::{plain::Alarm, Origin, State};
 /// How long a stalled callback may go on before the node is given up.
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// With a shorter timeout the check would spin, and always find itself too late to judge.
+const SHORTEST_TIMEOUT: Duration = Duration::from_millis(10);
+
 #[derive(Default)]
 pub(crate) struct StallWatch {
     running: Mutex<Option<Running>>,
@@ -50,7 +53,7 @@ impl Control {
         if timeout.is_zero() || self.state() != State::Active {
             *self.stall.next_check.lock() = None;
         } else {
-            self.check_after(self.lanes.pulse.steady_now(), timeout);
+            self.check_after(self.lanes.pulse.steady_now(), timeout.max(SHORTEST_TIMEOUT));
         }
     }
 

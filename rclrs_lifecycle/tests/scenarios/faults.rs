@@ -25,6 +25,7 @@ on_both![
     a_call_from_before_a_fault_does_not_run_after_the_recovery,
     a_stalled_callback_closes_the_gates_and_is_named,
     a_stall_timeout_of_zero_never_stalls,
+    a_tiny_stall_timeout_still_finds_a_stall,
     a_slow_callback_just_after_deactivation_is_no_stall,
 ];
 
@@ -483,5 +484,14 @@ fn a_panic_in_the_destructor_of_a_resource_fails_the_shutdown_and_aborts_nothing
     runtime.add_node::<Scripted>(NodeOptions::new("with_device").resource(Device))?;
     let error = runtime.shutdown().unwrap_err();
     assert_eq!(error.to_string(), "a node failed while shutting down");
+    Ok(())
+}
+
+fn a_tiny_stall_timeout_still_finds_a_stall(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    let options = script.options("node").parameter("stall_timeout", 1e-9);
+    let (node, _) = script.start_with(ros, options, State::Active);
+    drop(node.call(|_, ctx| Ok(ctx.sleep(crate::support::PATIENCE * 2)?)));
+    ros.expect_log("stalled: it has not returned within 10ms");
     Ok(())
 }
