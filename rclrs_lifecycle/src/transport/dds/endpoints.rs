@@ -32,12 +32,16 @@ struct Arrivals {
 }
 
 unsafe extern "C" fn on_arrival(arrivals: *const c_void, count: usize) {
-    // SAFETY: this is the pointer that `Listening::new` registered, and `Listening` removes the
-    // listener, which waits for a call in progress, before it frees the `Arrivals`.
+    // SAFETY: this is the pointer that `Listening::new` registered, and `Listening` replaces the
+    // listener, under the lock that the middleware holds for each call, before it frees the `Arrivals`.
     let arrivals = unsafe { &*arrivals.cast::<Arrivals>() };
     arrivals.announced.fetch_add(count, Ordering::AcqRel);
     (arrivals.wake)();
 }
+
+/// Takes the place of a listener that has ended. With none at all, a request that is just arriving
+/// would call a null pointer: see `ServiceListener::on_data_available` in rmw_fastrtps.
+extern "C" fn ignore_arrival(_: *const c_void, _: usize) {}
 
 /// An rclrs entity `E`, its rcl handle and our listener on it.
 struct Listening<E> {
@@ -49,10 +53,11 @@ struct Listening<E> {
     logger: Logger,
 }
 
-// SAFETY: the handle points into `entity`, and rcl handles are not tied to a thread.
+// SAFETY: the handle points into a heap block that `entity` keeps alive, and rcl handles are not tied to a thread.
 unsafe impl<E: Send> Send for Listening<E> {}
 // SAFETY: the only call made from several threads is `rcl_send_response`, which rcl allows beside
-// itself and beside a take. Each entity has one taker.
+// itself. Beside a take, of which each entity has one at a time, both only read the handle, and what
+// they share in the middleware is locked.
 unsafe impl<E: Sync> Sync for Listening<E> {}
 
 impl<E> Listening<E> {
@@ -77,7 +82,7 @@ impl<E> Listening<E> {
             name: at.resolved.clone(),
             logger,
         };
-        // SAFETY: `set_listener` is the function for this kind of handle, and `drop` removes the listener.
+        // SAFETY: `set_listener` is the function for this kind of handle, and `drop` replaces the listener.
         rcl::check(unsafe {
             set_listener(
                 handle,
@@ -115,8 +120,8 @@ impl<E> Listening<E> {
 
 impl<E> Drop for Listening<E> {
     fn drop(&mut self) {
-        // SAFETY: `entity` is still alive, so the handle is valid.
-        unsafe { (self.set_listener)(self.handle, None, ptr::null()) };
+        // SAFETY: `entity` is still alive, so the handle is valid, and the new listener reads nothing.
+        unsafe { (self.set_listener)(self.handle, Some(ignore_arrival), ptr::null()) };
     }
 }
 
