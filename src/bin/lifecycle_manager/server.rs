@@ -2,6 +2,7 @@
 
 use std::{
     sync::mpsc::{self, RecvTimeoutError},
+    thread::JoinHandle,
     time::Duration,
 };
 
@@ -37,6 +38,7 @@ enum Outgoing {
 /// Serves until it is dropped.
 pub(crate) struct Server {
     outbox: mpsc::Sender<Outgoing>,
+    speaker: Option<JoinHandle<()>>,
     _services: [Registration; 2],
 }
 
@@ -63,7 +65,7 @@ pub(crate) fn serve(node: &PlainNode, config: Config) -> Result<Server> {
         was_active: None,
     };
     speaker.report(driver.health());
-    std::thread::Builder::new()
+    let speaker = std::thread::Builder::new()
         .name("speaker".into())
         .spawn(move || speaker.run(&outgoing))?;
 
@@ -91,6 +93,7 @@ pub(crate) fn serve(node: &PlainNode, config: Config) -> Result<Server> {
     )?;
     Ok(Server {
         outbox,
+        speaker: Some(speaker),
         _services: [is_active, manage_nodes],
     })
 }
@@ -98,6 +101,8 @@ pub(crate) fn serve(node: &PlainNode, config: Config) -> Result<Server> {
 impl Drop for Server {
     fn drop(&mut self) {
         drop(self.outbox.send(Outgoing::Stop));
+        // It holds the node, and must not be taking DDS down while `exit` destroys DDS's globals.
+        drop(self.speaker.take().map(JoinHandle::join));
     }
 }
 
