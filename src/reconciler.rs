@@ -130,6 +130,8 @@ pub struct Reconciler {
     queue: VecDeque<(Command, Option<Ticket>)>,
     /// True until every node has answered once, or a command stops the group.
     calling_roll: bool,
+    /// True until the whole group has been Active, or a command stops it.
+    adopting: bool,
     known_nodes: Vec<String>,
     next_beat: Duration,
     io: Io,
@@ -153,6 +155,7 @@ impl Reconciler {
             job: None,
             queue: VecDeque::new(),
             calling_roll: true,
+            adopting: true,
             known_nodes: Vec::new(),
             next_beat: Duration::ZERO,
             io: Io {
@@ -277,6 +280,7 @@ impl Reconciler {
         self.io.clock.forget_deadline();
         self.call_roll();
         loop {
+            self.adopt_members();
             self.watch_members();
             self.stop_members();
             if !self.advance_job() {
@@ -302,6 +306,8 @@ impl Reconciler {
             let progress = member.tracker.progress(&mut self.io, Goal::Seen);
             complete &= progress == Progress::Done;
             match progress {
+                // It has been here, and how it was lost says more.
+                _ if member.crashes > 0 => {}
                 Progress::Failed(setback) => {
                     let failure = self.name_failure(node, setback);
                     if self.members[node].failure.as_ref() != Some(&failure) {
@@ -323,23 +329,12 @@ impl Reconciler {
         self.calling_roll = false;
         if self.config.autostart && !self.job.as_ref().is_some_and(|job| job.brings_up(0)) {
             self.queue.push_back((Command::Startup, None));
-        } else if self.job.is_some() {
-            // The running command decides what becomes of them.
-        } else if self
-            .members
-            .iter()
-            .all(|member| member.tracker.state() == State::Active)
+        } else if self.job.is_none()
+            && self
+                .members
+                .iter()
+                .any(|m| m.tracker.state() != State::Active)
         {
-            // An earlier manager started them, and they should not run unwatched.
-            for member in &mut self.members {
-                member.wanted = true;
-                member.start_watching(self.io.clock.now());
-            }
-            self.io.log(
-                LogLevel::Info,
-                "Managed nodes are active already; watching them".to_owned(),
-            );
-        } else {
             self.io.log(
                 LogLevel::Info,
                 "Found all managed nodes; waiting for a command".to_owned(),

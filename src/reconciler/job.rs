@@ -68,7 +68,7 @@ impl Reconciler {
     /// Commands wait their turn, except that one that stops the group overrides all that start it.
     pub(super) fn enqueue(&mut self, command: Command, ticket: Ticket) {
         if command.stops() {
-            self.calling_roll = false;
+            (self.calling_roll, self.adopting) = (false, false);
             let running = self
                 .job
                 .take_if(|job| !job.command.is_some_and(Command::stops));
@@ -294,10 +294,10 @@ impl Reconciler {
             Err(CommandError::Failed(failures))
         };
         for (node, part) in job.parts.into_iter().enumerate() {
-            let member = &mut self.members[node];
-            if activates && member.up_since.is_none() {
-                (member.wanted, member.loss) = (false, None);
+            if activates && self.members[node].up_since.is_none() {
+                self.give_up_on(node);
             }
+            let member = &mut self.members[node];
             let Some(failure) = part.failure else {
                 continue;
             };

@@ -86,6 +86,35 @@ impl Reconciler {
             .then_some(POLL_PERIOD)
     }
 
+    /// Watches the nodes that an earlier manager started, or that started themselves. They are
+    /// recovered only once all are Active: a part of a group may have been stopped on purpose.
+    pub(super) fn adopt_members(&mut self) {
+        if !self.adopting || self.job.is_some() {
+            return;
+        }
+        let now = self.io.clock.now();
+        for (member, name) in self.members.iter_mut().zip(self.config.node_names()) {
+            let is_ours = member.wanted
+                || member.up_since.is_some()
+                || member.must_stop
+                || member.failure.is_some()
+                || member.tracker.may_get_stray_activation(now);
+            if !is_ours && member.tracker.settled_state() == Some(State::Active) {
+                member.start_watching(now);
+                self.io.log(
+                    LogLevel::Info,
+                    format!("{name} is active already; watching it"),
+                );
+            }
+        }
+        if self.is_active() {
+            self.adopting = false;
+            for member in &mut self.members {
+                member.wanted = true;
+            }
+        }
+    }
+
     pub(super) fn watch_members(&mut self) {
         for node in 0..self.members.len() {
             if let Some(cause) = self.sign_of_loss(node) {
@@ -172,7 +201,7 @@ impl Reconciler {
     pub(super) fn lose(&mut self, node: usize, failure: Failure) {
         let now = self.io.clock.now();
         for (member, affected) in self.members.iter_mut().zip(dependants(&self.config, node)) {
-            if affected && member.wanted {
+            if affected && (member.wanted || member.up_since.is_some()) {
                 member.stop(now);
             }
         }
@@ -208,7 +237,7 @@ impl Reconciler {
 
         if member.tracker.was_stopped_by_other() {
             (failure.cause, failure.state) = (Cause::StoppedOnPurpose, member.tracker.state());
-        } else if let Some(respawn) = self.config.respawn {
+        } else if let Some(respawn) = self.config.respawn.filter(|_| member.wanted) {
             failure.gave_up = Some(if member.crashes > respawn.max_attempts {
                 format!("it has failed {} times in a row", member.crashes)
             } else if !loss.returned && self.io.clock.reached(loss.since + respawn.max_duration) {
@@ -222,10 +251,17 @@ impl Reconciler {
         } else if member.tracker.state() == State::Deactivating {
             // How this ends decides what the operator is told.
             return;
+        } else if !member.wanted {
+            failure.gave_up = Some("the group was only partly active".to_owned());
         } else {
             failure.gave_up = Some("attempt_respawn_reconnection is off".to_owned());
         }
         self.io.log(failure.level(), failure.to_string());
+        self.give_up_on(node);
+    }
+
+    /// Leaves it to a command to activate the node and its dependants.
+    pub(super) fn give_up_on(&mut self, node: usize) {
         for (member, affected) in self.members.iter_mut().zip(dependants(&self.config, node)) {
             if affected {
                 (member.wanted, member.loss) = (false, None);

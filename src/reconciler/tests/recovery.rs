@@ -276,3 +276,63 @@ fn a_late_activation_is_undone_while_a_dependency_is_lost() {
     assert!(fleet.log().contains("/n1 was activated by a late request"));
     assert_eq!(fleet.states(), [Finalized, Inactive]);
 }
+
+#[test]
+fn a_new_manager_watches_a_partly_active_group_but_does_not_recover_it() {
+    for (third_is_gone, autostart) in [(false, false), (true, false), (true, true)] {
+        let settings = Settings {
+            autostart,
+            ..settings(3, &[])
+        };
+        let mut fleet = Fleet::new(settings, &[Rust, Cpp, Rust]).started();
+        fleet.kill(2);
+        if !third_is_gone {
+            fleet.respawn(2);
+        }
+        fleet.restart_manager();
+        fleet.run(30.0);
+        assert_eq!(fleet.hook_order(), []);
+        assert!(!fleet.manager.is_active());
+
+        fleet.kill(0);
+        fleet.run(4.1);
+        assert_eq!(fleet.hook_order(), [(1, Deactivate)]);
+        fleet.respawn(0);
+        fleet.run(30.0);
+        assert_eq!(fleet.hook_order(), [(1, Deactivate)]);
+        let summary = fleet.manager.health().summary;
+        assert!(summary.starts_with("/n0: no heartbeat"), "{summary}");
+
+        fleet.respawn(2);
+        fleet.command(Command::Startup).unwrap();
+    }
+}
+
+#[test]
+fn nodes_that_were_active_before_a_failed_startup_stay_watched_and_are_not_recovered() {
+    for wait in [0.0, 1.0] {
+        let mut fleet = Fleet::new(settings(3, &[(1, 0), (2, 1)]), &[Python; 3]);
+        (fleet.nodes[1].state, fleet.nodes[2].state) = (Active, Active);
+        fleet.script(0, Configure, &[Outcome::Refusal]);
+        fleet.run(wait);
+        fleet.failure_of(Command::Startup);
+        fleet.fault(1, "unplugged", Outcome::Error);
+        fleet.run(60.0);
+        assert_eq!(fleet.hook_order(), [(2, Deactivate)]);
+    }
+}
+
+#[test]
+fn a_group_that_starts_itself_is_watched_and_recovered() {
+    let mut fleet = Fleet::of(&[Rust, Cpp]);
+    for node in [0, 1] {
+        fleet.run(1.0);
+        fleet.by_hand(node, Configure);
+        fleet.by_hand(node, Activate);
+    }
+    fleet.run(1.0);
+    assert!(fleet.manager.is_active());
+    fleet.fault(0, "once", Outcome::Error);
+    fleet.run(1.0);
+    assert_eq!(fleet.states(), [Active; 2]);
+}

@@ -137,3 +137,15 @@ fn a_pause_of_the_manager_longer_than_the_bond_timeout_breaks_nothing() {
         &["a configure", "b configure", "a activate", "b activate"],
     );
 }
+
+#[test]
+fn a_manager_that_misses_a_node_still_watches_those_that_are_active() {
+    let stack = Stack::new();
+    let _dependant = stack.rclpy(&["a,bond,from=active"]);
+    let victim = stack.rclpy(&["b,bond,from=active"]);
+    let manager = stack.manager(&["node_names:=[a, b, absent]"]);
+    manager.expect_output("/a is active already");
+    manager.expect_output("/b is active already");
+    victim.signal("KILL");
+    Remote::connect(&stack.peer, "a").expect_state(State::Inactive);
+}
