@@ -133,6 +133,7 @@ pub struct Reconciler {
     /// True until the whole group has been Active, or a command stops it.
     adopting: bool,
     known_nodes: Vec<String>,
+    known_nodes_changed: bool,
     next_beat: Duration,
     io: Io,
 }
@@ -157,6 +158,7 @@ impl Reconciler {
             calling_roll: true,
             adopting: true,
             known_nodes: Vec::new(),
+            known_nodes_changed: false,
             next_beat: Duration::ZERO,
             io: Io {
                 clock: Clock::new(now, config.bond_timeout),
@@ -181,7 +183,13 @@ impl Reconciler {
         let (tracker, io) = (&mut self.members[node].tracker, &mut self.io);
         match observation {
             Observation::Listed(listed) if listed && tracker.is_listed() => return,
-            Observation::Listed(listed) => tracker.handle_listed(io, listed),
+            Observation::Listed(listed) => {
+                // This comes while the driver drains the outputs. If each search for a missing
+                // node cost a pass over the group, the next would be due before the last was done.
+                if !tracker.handle_listed(io, listed) {
+                    return;
+                }
+            }
             Observation::State(id, state) => tracker.handle_state(io, id, state),
             Observation::Changed(id, success) => tracker.handle_reply(io, id, success),
             Observation::Event(start, goal) => tracker.handle_event(io, start, goal),
@@ -205,6 +213,7 @@ impl Reconciler {
     /// Tells which lifecycle nodes exist, to suggest one when a managed name cannot be found.
     pub fn set_known_nodes(&mut self, mut names: Vec<String>) {
         names.retain(|name| self.config.node_names().all(|managed| managed != name));
+        self.known_nodes_changed |= names != self.known_nodes;
         self.known_nodes = names;
     }
 
@@ -301,13 +310,17 @@ impl Reconciler {
             return;
         }
         let mut complete = true;
+        let new_names = std::mem::take(&mut self.known_nodes_changed);
         for node in 0..self.members.len() {
             let member = &mut self.members[node];
             let progress = member.tracker.progress(&mut self.io, Goal::Seen);
             complete &= progress == Progress::Done;
+            let reported = member.failure.as_ref().map(|failure| failure.cause);
             match progress {
                 // It has been here, and how it was lost says more.
                 _ if member.crashes > 0 => {}
+                // The search for the nearest name is too slow to repeat on every pass.
+                Progress::Failed(setback) if reported == Some(setback.cause) && !new_names => {}
                 Progress::Failed(setback) => {
                     let failure = self.name_failure(node, setback);
                     if self.members[node].failure.as_ref() != Some(&failure) {

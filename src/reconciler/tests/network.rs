@@ -91,3 +91,22 @@ fn a_reply_alone_is_not_believed() {
         "{error}"
     );
 }
+
+#[test]
+fn searching_for_many_missing_nodes_lets_a_slow_driver_finish() {
+    let Fleet {
+        mut manager,
+        mut now,
+        ..
+    } = Fleet::of(&[Rust; 100]);
+    let mut searches = 0;
+    while let Some(output) = manager.poll_output() {
+        if let Output::GetState(node, _) = output {
+            searches += 1;
+            assert!(searches < 1000, "the outputs never run dry");
+            now += secs(0.001);
+            manager.handle_observation(now, node, Observation::Listed(false));
+        }
+    }
+    assert!(manager.next_deadline().is_some());
+}

@@ -25,21 +25,25 @@ const SEARCH_GAP: Duration = Duration::from_millis(20);
 const QUICK_SEARCHES: u32 = 500;
 
 impl Tracker {
-    pub(in crate::reconciler) fn handle_listed(&mut self, io: &mut Io, listed: bool) {
+    /// Returns whether that changes anything but the time of the next search.
+    pub(in crate::reconciler) fn handle_listed(&mut self, io: &mut Io, listed: bool) -> bool {
         let now = io.clock.now();
-        self.listed = listed;
+        let changed = std::mem::replace(&mut self.listed, listed) != listed;
         if listed {
             (self.probes, self.probe_at) = (1, now + retry_gap(1));
-            return;
+            return changed;
         }
         if self.probes < QUICK_SEARCHES {
             self.probe_at = self.probe_at.min(now + SEARCH_GAP);
+            io.clock.reached(self.probe_at);
         }
         // Many nodes exit in their shutdown hook.
         let shutting_down = |a: &Attempt| a.transition == Transition::Shutdown && a.arrived();
         if self.attempt.as_ref().is_some_and(shutting_down) {
             self.believe(io, State::Finalized);
+            return true;
         }
+        changed
     }
 
     pub(in crate::reconciler) fn handle_state(&mut self, io: &mut Io, id: RequestId, state: State) {
