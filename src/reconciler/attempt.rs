@@ -72,6 +72,10 @@ impl Attempt {
         match state {
             _ if !state.is_primary() => Verdict::Wait,
             _ if state == self.transition.goal() => Verdict::Over,
+            // It was shut down before the request came, which stops it just as well.
+            State::Finalized if self.transition == Transition::Deactivate && !self.saw_error => {
+                Verdict::Over
+            }
             State::Finalized => Verdict::Failed(Cause::Finalized),
             State::Unconfigured if self.saw_error => Verdict::Failed(Cause::Errored),
             // An error whose events were lost looks like a restart, and both call for a retry.

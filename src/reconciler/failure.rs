@@ -25,6 +25,8 @@ pub enum Cause {
     Unsettled,
     #[error("it is finalized, so its process must be restarted")]
     Finalized,
+    #[error("it was shut down")]
+    ShutDown,
     #[error("no heartbeat came within bond_timeout")]
     BondTimedOut,
     #[error("it broke its bond")]
@@ -64,6 +66,7 @@ impl Failure {
         let unexplained = self.reason.is_none() && self.gave_up.is_none();
         match (self.cause, self.state) {
             (Cause::StoppedOnPurpose, _) => LogLevel::Warn,
+            (Cause::ShutDown, _) if self.reason.is_none() => LogLevel::Warn,
             // So far it looks just like a node that is being stopped on purpose.
             (Cause::LeftActive | Cause::BondEnded, State::Active | State::Deactivating)
                 if unexplained =>

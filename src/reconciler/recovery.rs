@@ -128,8 +128,10 @@ impl Reconciler {
         let (member, io) = (&mut self.members[node], &mut self.io);
         let bond_expired = member.bond.expire(&mut io.clock);
         let up_since = member.up_since?;
-        if member.tracker.state() != State::Active {
-            return Some(Cause::LeftActive);
+        match member.tracker.state() {
+            State::Active => {}
+            State::ShuttingDown => return Some(Cause::ShutDown),
+            _ => return Some(Cause::LeftActive),
         }
         if bond_expired {
             return Some(Cause::BondTimedOut);
@@ -173,7 +175,7 @@ impl Reconciler {
             member.crashes = 0;
         }
         match cause {
-            Cause::LeftActive => {}
+            Cause::LeftActive | Cause::ShutDown => {}
             Cause::BondEnded => member.tracker.await_goodbye(now),
             _ => member.tracker.lose_sight(now),
         }
@@ -222,8 +224,11 @@ impl Reconciler {
         let state = member.tracker.settled_state();
         loss.returned |= !member.must_stop && state.is_some_and(|state| state != State::Finalized);
         let unexplained = matches!(failure.cause, Cause::LeftActive | Cause::BondEnded);
+        let shut_down = failure.cause == Cause::ShutDown;
         let explanation = match member.tracker.state() {
-            State::ErrorProcessing if unexplained => Some(Cause::Faulted),
+            State::ErrorProcessing if unexplained || shut_down => Some(Cause::Faulted),
+            State::ShuttingDown if unexplained => Some(Cause::ShutDown),
+            State::Finalized if shut_down => Some(Cause::ShutDown),
             _ if state == Some(State::Finalized) => Some(Cause::Finalized),
             _ => None,
         };
@@ -232,7 +237,7 @@ impl Reconciler {
         }
         if let Some(cause) = explanation.filter(|cause| *cause != failure.cause) {
             failure.cause = cause;
-            self.io.log(LogLevel::Error, failure.to_string());
+            self.io.log(failure.level(), failure.to_string());
         }
 
         if member.tracker.was_stopped_by_other() {

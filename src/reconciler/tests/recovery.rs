@@ -336,3 +336,35 @@ fn a_group_that_starts_itself_is_watched_and_recovered() {
     fleet.run(1.0);
     assert_eq!(fleet.states(), [Active; 2]);
 }
+
+#[test]
+fn nodes_that_shut_down_together_as_on_ctrl_c_are_no_error() {
+    for attempt_respawn_reconnection in [true, false] {
+        let settings = Settings {
+            attempt_respawn_reconnection,
+            ..settings(3, &[])
+        };
+        let mut fleet = Fleet::new(settings, &[Rust; 3]).started();
+        for node in 0..3 {
+            fleet.slow(node, Shutdown, 0.01);
+            fleet.by_hand(node, Shutdown);
+        }
+        fleet.run(2.0);
+        let is_error =
+            |(_, output): &(_, Output)| matches!(output, Output::Log(LogLevel::Error, _));
+        assert!(!fleet.outputs.iter().any(is_error), "{}", fleet.log());
+        let health = fleet.manager.health();
+        assert_eq!((health.is_active, health.level), (false, LogLevel::Warn));
+        assert!(health.summary.starts_with("/n0: it was shut down"));
+    }
+}
+
+#[test]
+fn an_error_during_a_shutdown_is_an_error() {
+    let mut fleet = Fleet::of(&[Rust, Cpp]).started();
+    fleet.script(1, Shutdown, &[Outcome::FatalError]);
+    fleet.by_hand(1, Shutdown);
+    fleet.run(1.0);
+    assert_eq!(fleet.states(), [Inactive, Finalized]);
+    assert_eq!(fleet.manager.health().level, LogLevel::Error);
+}
