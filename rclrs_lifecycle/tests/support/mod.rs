@@ -16,7 +16,7 @@ use std::time::Duration;
 pub use self::{
     domain::Domain,
     peer::{expect, Inbox, Remote},
-    process::Process,
+    process::{poll, Process},
 };
 
 /// How long a test waits for what must happen. Long, because only a failing test waits it out.

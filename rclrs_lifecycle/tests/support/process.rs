@@ -84,7 +84,8 @@ impl Process {
     }
 }
 
-fn poll<T>(timeout: Duration, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+/// Looks every 5 ms until there is a value, or gives `None` after `timeout`.
+pub fn poll<T>(timeout: Duration, mut look: impl FnMut() -> Option<T>) -> Option<T> {
     let deadline = Instant::now() + timeout;
     loop {
         let found = look();
