@@ -129,7 +129,7 @@ pub fn run(report: &Report, count: usize) {
         thread::scope(|scope| {
             // A thread of its own, so that the floods end also after a violation.
             let cycling = scope.spawn(|| {
-                for number in 1..=count {
+                for number in (1..=count).take_while(|_| report.has_time()) {
                     times.push(cycle(&remote, &witness, number as u64));
                     if number.is_multiple_of(count / 5) {
                         let footprint = Footprint::of(&node);
@@ -151,6 +151,7 @@ pub fn run(report: &Report, count: usize) {
 
     let seen = std::mem::take(&mut *witness.seen.lock().unwrap());
     let by_sender = Vec::from_iter(Sender::ALL.into_iter().zip(seen.by_sender));
+    report.completed(times.len(), count);
     report.times("one cycle", times);
     report.say(format_args!(
         "messages through the open gate: {by_sender:?}"
@@ -166,7 +167,7 @@ pub fn run(report: &Report, count: usize) {
         "a sender was never heard"
     );
     let [first, .., last] = &footprints[..] else {
-        unreachable!("there are five")
+        panic!("too few cycles to show a trend")
     };
     assert!(
         last.heap_kib <= first.heap_kib + MOST_GROWTH_KIB,
@@ -181,7 +182,9 @@ pub fn run(report: &Report, count: usize) {
 
 fn cycle(remote: &Remote, witness: &Witness, number: u64) -> Duration {
     let started = Instant::now();
-    let request = |transition: Transition| assert!(remote.request(transition), "{transition} {number} failed");
+    let request = |transition: Transition| {
+        assert!(remote.request(transition), "{transition} {number} failed")
+    };
     // Uneven pauses let the flood meet each state, and each transition at a different moment.
     let dwell = || sleep(Duration::from_micros(fastrand::u64(..2000)));
     request(Transition::Configure);

@@ -68,8 +68,13 @@ pub fn run(report: &Report, count: usize) {
         |node| stack::start_node(&place, node, &[]),
     );
     stack.await_active(0);
-    let rounds = FAULTS.into_iter().cycle().take(count);
+    let rounds = FAULTS
+        .into_iter()
+        .cycle()
+        .take(count)
+        .take_while(|_| report.has_time());
     let rounds = Vec::from_iter(rounds.map(|fault| round(&mut stack, &place, &beats, fault)));
+    report.completed(rounds.len(), count);
     stack.stop();
 
     for fault in FAULTS {

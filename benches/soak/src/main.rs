@@ -10,7 +10,11 @@ mod starts;
 #[path = "../../../rclrs_lifecycle/tests/support/mod.rs"]
 mod support;
 
-use std::{process::ExitCode, thread, time::Instant};
+use std::{
+    process::ExitCode,
+    thread,
+    time::{Duration, Instant},
+};
 
 use self::report::Report;
 
@@ -65,8 +69,14 @@ fn soak(arguments: &[String]) -> ExitCode {
     // The first claim sets the environment, which no other thread may be reading.
     drop(support::Domain::claim());
 
+    let seconds = std::env::var("SOAK_SECONDS").map_or(Ok(3600), |text| text.parse::<u32>());
+    let Ok(seconds) = seconds else {
+        eprintln!("SOAK_SECONDS must be a whole number");
+        return ExitCode::from(2);
+    };
+    let deadline = Instant::now() + Duration::from_secs(seconds.into());
     let run = |part: &Part| {
-        let (report, started) = (Report::new(part.name), Instant::now());
+        let (report, started) = (Report::new(part.name, deadline), Instant::now());
         let count = if short.is_empty() {
             part.full
         } else {

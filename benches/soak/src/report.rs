@@ -4,7 +4,7 @@ use std::{
     fmt::Display,
     panic::{catch_unwind, AssertUnwindSafe},
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 /// A part that has failed this often has made its point.
@@ -12,13 +12,15 @@ const MOST_VIOLATIONS: usize = 5;
 
 pub struct Report {
     part: &'static str,
+    deadline: Instant,
     violations: AtomicUsize,
 }
 
 impl Report {
-    pub fn new(part: &'static str) -> Self {
+    pub fn new(part: &'static str, deadline: Instant) -> Self {
         Self {
             part,
+            deadline,
             violations: AtomicUsize::new(0),
         }
     }
@@ -34,6 +36,18 @@ impl Report {
         self.violations
             .fetch_add(usize::from(outcome.is_none()), Relaxed);
         outcome
+    }
+
+    /// Whether another round may begin.
+    pub fn has_time(&self) -> bool {
+        Instant::now() < self.deadline
+    }
+
+    /// Too few rounds are a violation, but what they have measured is still worth printing.
+    pub fn completed(&self, rounds: usize, wanted: usize) {
+        self.say(format_args!("{rounds} of {wanted} rounds completed"));
+        self.violations
+            .fetch_add(usize::from(rounds < wanted), Relaxed);
     }
 
     pub fn violations(&self) -> usize {

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Stacks that start side by side, each in a domain of its own.
-const WORKERS: usize = 4;
+const WORKERS: usize = 2;
 const LOADED_EVERY: usize = 10;
 const LONGEST_LOAD: Duration = Duration::from_secs(2);
 
@@ -83,14 +83,16 @@ fn side_by_side(
             scope.spawn(|| {
                 let domain = Domain::claim();
                 let numbers = std::iter::repeat_with(|| issued.fetch_add(1, Relaxed));
-                for number in numbers.take_while(|&number| number < count) {
+                for number in numbers.take_while(|&number| number < count && report.has_time()) {
                     let start = report.attempt(|| round(&domain, number));
                     starts.lock().unwrap().extend(start);
                 }
             });
         }
     });
-    starts.into_inner().unwrap()
+    let starts = starts.into_inner().unwrap();
+    report.completed(starts.len(), count);
+    starts
 }
 
 fn cold_start(domain: &Domain, round: usize, arguments: &[&str], is_loaded: bool) -> Start {
