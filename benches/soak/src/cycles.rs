@@ -29,8 +29,12 @@ use crate::{
     support::{ms, Domain, Process, Remote, PATIENCE},
 };
 
-/// What the allocator's arenas and thread stacks may still add after the warm-up.
-const MOST_GROWTH_KIB: u64 = 1024;
+/// What queues may still add after the warm-up, as they meet a longer burst.
+const MOST_RUST_GROWTH_KIB: u64 = 64;
+/// What the allocator's arenas and the middleware's pools may add.
+const MOST_POOL_GROWTH_KIB: u64 = 4096;
+/// Fast DDS keeps the match count of every endpoint that has ever been, in its `EDP` class.
+const MIDDLEWARE_KIB_PER_CYCLE: u64 = 2;
 /// The library starts a thread for the first reply that it has to send again.
 const MOST_NEW_THREADS: usize = 1;
 
@@ -80,7 +84,8 @@ impl Witness {
 
 #[derive(Debug)]
 struct Footprint {
-    heap_kib: u64,
+    rust_heap_kib: u64,
+    private_kib: u64,
     threads: usize,
     descriptors: usize,
 }
@@ -98,7 +103,8 @@ impl Footprint {
             .split_whitespace()
             .next();
         Self {
-            heap_kib: heap.unwrap().parse().unwrap(),
+            rust_heap_kib: crate::heap::latest(&process.output()) / 1024,
+            private_kib: heap.unwrap().parse().unwrap(),
             threads: fs::read_dir(path("task")).unwrap().count(),
             descriptors: fs::read_dir(path("fd")).unwrap().count(),
         }
@@ -170,7 +176,12 @@ pub fn run(report: &Report, count: usize) {
         panic!("too few cycles to show a trend")
     };
     assert!(
-        last.heap_kib <= first.heap_kib + MOST_GROWTH_KIB,
+        last.rust_heap_kib <= first.rust_heap_kib + MOST_RUST_GROWTH_KIB,
+        "the Rust heap grows"
+    );
+    let allowance = MOST_POOL_GROWTH_KIB + MIDDLEWARE_KIB_PER_CYCLE * count as u64;
+    assert!(
+        last.private_kib <= first.private_kib + allowance,
         "memory grows"
     );
     assert!(

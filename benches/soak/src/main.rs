@@ -2,6 +2,7 @@
 
 mod cycles;
 mod faults;
+mod heap;
 mod network;
 mod nodes;
 mod report;

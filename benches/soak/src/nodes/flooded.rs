@@ -124,5 +124,6 @@ impl LifecycleNode for Flooded {
 }
 
 pub fn main() -> ExitCode {
+    crate::heap::keep_printing();
     rclrs_lifecycle::run::<Flooded>(NodeOptions::new(PROGRAM).resource(0_u64))
 }
