@@ -1,4 +1,4 @@
-//! Runs the library's hand-offs between threads in every order that loom can tell apart.
+//! Runs the library's hand-offs between threads under loom, which tries their interleavings.
 //! See `docs/soak.md`.
 
 #![cfg(test)]

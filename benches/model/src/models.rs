@@ -19,10 +19,15 @@ use crate::{
     transport::Address,
 };
 
+/// Without a bound, the bell's model alone takes minutes.
+const MOST_PREEMPTIONS: usize = 3;
+
 fn always_holds(model: impl Fn() -> bool + Send + Sync + 'static) -> bool {
     let outcomes = Arc::new(std::sync::Mutex::new(Vec::new()));
     let collected = Arc::clone(&outcomes);
-    loom::model(move || {
+    let mut explorer = loom::model::Builder::new();
+    explorer.preemption_bound = Some(MOST_PREEMPTIONS);
+    explorer.check(move || {
         let held = model();
         collected.lock().unwrap().push(held);
     });
@@ -62,7 +67,7 @@ fn gated(is_latched: bool) -> (Arc<Gate>, Publisher<&'static str>, Sent) {
 
 fn publish_elsewhere(
     publisher: &Publisher<&'static str>,
-    role: impl FnOnce() -> Role + 'static,
+    role: impl FnOnce() -> Role + Send + 'static,
 ) -> thread::JoinHandle<Delivery> {
     let publisher = publisher.clone();
     thread::spawn(move || role().play(|| publisher.publish("go").unwrap()))
