@@ -18,6 +18,8 @@ use crate::{
 
 /// How long after the bond has broken a dependant may still be Active.
 const LONGEST_REACTION: Duration = ms(100);
+/// The nodes' default.
+const HEARTBEAT_PERIOD: Duration = ms(250);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
@@ -112,13 +114,14 @@ fn round(stack: &mut Stack, place: Place, beats: &Beats, fault: Fault) -> Round 
     // A heartbeat from now on shows that the witness has found this process.
     let began = stack::system_now();
     await_that("the victim beats", || last_beat() > began);
-    sleep(ms(fastrand::u64(..250)));
+    sleep(HEARTBEAT_PERIOD.mul_f64(fastrand::f64()));
     if fault == Fault::Freeze {
         stack.nodes[victim].signal("STOP");
     } else {
         stack.nodes[victim].signal("KILL");
         stack.nodes[victim].wait();
     }
+    let silenced = stack::system_now();
     if fault != Fault::KillAndRestartAtOnce {
         await_that(
             &format!("{name} is lost and its dependants have stopped"),
@@ -130,7 +133,9 @@ fn round(stack: &mut Stack, place: Place, beats: &Beats, fault: Fault) -> Round 
             },
         );
     }
-    let (broken, mended) = (last_beat() + BOND_TIMEOUT, Instant::now());
+    // A heartbeat that was due as the signal struck may have reached the manager and not the witness.
+    let due = Some(last_beat() + HEARTBEAT_PERIOD).filter(|&due| due <= silenced);
+    let (broken, mended) = (due.unwrap_or_else(last_beat) + BOND_TIMEOUT, Instant::now());
     match fault {
         Fault::Freeze => stack.nodes[victim].signal("CONT"),
         _ => stack.nodes[victim] = stack::start_node(place, victim, &[]),
