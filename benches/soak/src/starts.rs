@@ -142,7 +142,11 @@ fn beside_busy_threads<T>(threads: usize, body: impl FnOnce() -> T) -> T {
     let (started, is_done) = (Instant::now(), AtomicBool::new(false));
     thread::scope(|scope| {
         for _ in 0..threads {
-            scope.spawn(|| while !is_done.load(Relaxed) && started.elapsed() < LONGEST_LOAD {});
+            scope.spawn(|| {
+                while !is_done.load(Relaxed) && started.elapsed() < LONGEST_LOAD {
+                    std::hint::spin_loop()
+                }
+            });
         }
         let value = body();
         is_done.store(true, Relaxed);
