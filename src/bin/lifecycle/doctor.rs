@@ -12,7 +12,7 @@ use crate::{
     hearsay::Hearsay,
     output::{self, BAD, FAINT, GOOD, HEADING, PLAIN},
     session::Session,
-    survey::{Outcome, Report, Sight, Survey},
+    survey::{Doubt, Outcome, Report, Sight, Survey},
     Timeout,
 };
 
@@ -151,13 +151,16 @@ fn environment(session: &Session) -> String {
 }
 
 fn overall(outcome: &Outcome, visible: usize) -> Option<Finding> {
-    let (verdict, summary, next) = match (outcome.is_settled, outcome.reports.len(), visible) {
-        (false, ..) => ("unsettled", "nodes were still coming and going, so some may be left out", "run `lifecycle watch` to see whether one keeps restarting"),
-        (true, 0, 0) => ("empty", "no node of any kind is visible", "give this shell the same ROS_DOMAIN_ID, RMW_IMPLEMENTATION and discovery settings as the nodes"),
-        (true, 0, _) => ("empty", "nodes are visible, but none has a lifecycle", "check in the launch output that the managed nodes started"),
-        (true, ..) => return None,
+    let problem = |verdict, summary: &str, next: &str| {
+        Some(Finding::problem("graph", verdict, summary, next))
     };
-    Some(Finding::problem("graph", verdict, summary, next))
+    match (outcome.doubt, outcome.reports.len(), visible) {
+        (Some(doubt @ Doubt::Unsettled), ..) => problem("incomplete", &doubt.to_string(), "run `lifecycle watch` to see whether one keeps restarting"),
+        (Some(doubt @ Doubt::OutOfReach(_)), ..) => problem("incomplete", &doubt.to_string(), "those cannot find each other either: put several nodes in one process, or use the range SUBNET"),
+        (None, 0, 0) => problem("empty", "no node of any kind is visible", "give this shell the same ROS_DOMAIN_ID, RMW_IMPLEMENTATION and discovery settings as the nodes"),
+        (None, 0, _) => problem("empty", "nodes are visible, but none has a lifecycle", "check in the launch output that the managed nodes started"),
+        (None, ..) => None,
+    }
 }
 
 fn print(findings: &[Finding]) -> Result {

@@ -7,6 +7,7 @@ mod hearsay;
 mod map;
 mod observer;
 mod output;
+mod reach;
 mod session;
 mod set;
 mod sockets;

@@ -16,7 +16,7 @@ use rclrs_lifecycle::{
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::{first_announcement, sockets::Sockets};
+use crate::{first_announcement, reach::Ports, sockets::Sockets};
 
 /// A signal ended the command.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +27,8 @@ pub struct Session {
     pub node: PlainNode,
     pub runtime: Runtime,
     pub sockets: Sockets,
+    /// How many processes in the domain cannot be discovered for certain.
+    pub out_of_reach: usize,
     signal: Arc<AtomicUsize>,
 }
 
@@ -44,6 +46,7 @@ impl Session {
             "--disable-external-lib-logs",
         ];
         let arguments = own.map(String::from).into_iter().chain(ros_arguments);
+        let ports = Ports::read();
         let (runtime, node) = first_announcement::skip(|| {
             let runtime = Runtime::new(arguments, InitOptions::new())?;
             // The underscore hides the node from `ros2 node list`.
@@ -51,6 +54,7 @@ impl Session {
             Result::<_>::Ok((runtime, node))
         })?;
         Ok(Self {
+            out_of_reach: ports.out_of_reach(runtime.middleware(), runtime.domain_id()),
             sockets: Sockets::enlarge().context("cannot list the sockets in /proc/self/fd")?,
             node,
             runtime,

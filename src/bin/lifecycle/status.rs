@@ -46,8 +46,8 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<bool> {
             "no lifecycle node found in ROS domain {domain}; try `lifecycle doctor`"
         ));
     }
-    if !outcome.is_settled {
-        output::complain("nodes were still coming and going, so this list may be incomplete");
+    if let Some(doubt) = outcome.doubt {
+        output::complain(doubt);
     }
     Ok(outcome.is_all_active())
 }
@@ -73,7 +73,7 @@ fn to_json(outcome: &Outcome) -> String {
         })
     };
     let nodes: Vec<_> = outcome.reports.iter().map(node).collect();
-    let all = json!({ "all_active": outcome.is_all_active(), "settled": outcome.is_settled, "nodes": nodes });
+    let all = json!({ "all_active": outcome.is_all_active(), "complete": outcome.doubt.is_none(), "nodes": nodes });
     // JSON lets some control characters through, which a terminal should not get.
     let escape = |character: char| match character.to_string() {
         text if printable(&text) == text => text,

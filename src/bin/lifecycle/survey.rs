@@ -84,15 +84,25 @@ impl Report {
     }
 }
 
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Doubt {
+    #[error("nodes were still coming and going, so some may be left out")]
+    Unsettled,
+    #[error("nodes may be left out: discovery range LOCALHOST reaches 32 processes, and this domain has {0} more")]
+    OutOfReach(usize),
+}
+
 pub struct Outcome {
     pub reports: Vec<Report>,
-    /// False if nodes were still coming and going when the time ran out.
-    pub is_settled: bool,
+    /// Why the list may be incomplete.
+    pub doubt: Option<Doubt>,
 }
 
 impl Outcome {
     pub fn is_all_active(&self) -> bool {
-        self.is_settled && !self.reports.is_empty() && self.reports.iter().all(Report::is_active)
+        self.doubt.is_none()
+            && !self.reports.is_empty()
+            && self.reports.iter().all(Report::is_active)
     }
 }
 
@@ -148,10 +158,14 @@ impl<'a> Survey<'a> {
                 reports.is_empty() || reports.iter().any(|report| self.is_outstanding(report));
             let is_settled = self.observer.is_graph_quiet(now)
                 && (!is_outstanding || now >= progress_at + timeout);
-            let outcome = Outcome {
-                reports,
-                is_settled,
+            let doubt = match self.observer.session.out_of_reach {
+                _ if !is_settled => Some(Doubt::Unsettled),
+                count @ 1.. if self.observer.scope.nodes.is_empty() || is_outstanding => {
+                    Some(Doubt::OutOfReach(count))
+                }
+                _ => None,
             };
+            let outcome = Outcome { reports, doubt };
             let is_done = match is_settled {
                 true => is_wanted(&outcome) || now >= started + patience,
                 false => now >= started + patience + timeout + LONGEST_DISCOVERY,

@@ -28,7 +28,7 @@ fn it_shows_the_state_bond_and_failure_of_nodes_in_any_language() {
     let lidar = json!({"name": "/front/lidar", "state": "unconfigured", "copies": 1, "bond": null, "managers": [], "failure": failure});
     assert_eq!(
         serde_json::from_str::<Value>(&run.out).unwrap(),
-        json!({"all_active": false, "settled": true, "nodes": [lidar]})
+        json!({"all_active": false, "complete": true, "nodes": [lidar]})
     );
 }
 
@@ -121,4 +121,19 @@ fn a_reason_cannot_steer_the_terminal() {
         all["nodes"][0]["failure"]["reason"],
         format!("on_configure: {REASON}")
     );
+}
+
+#[test]
+fn a_process_that_discovery_cannot_reach_is_not_success() {
+    let robot = Robot::new();
+    robot.started("driver", Script::Succeed);
+    // The discovery port of the domain's 41st participant.
+    let port = 7410 + 250 * robot.domain.id as u16 + 2 * 40;
+    let _process = std::net::UdpSocket::bind(("127.0.0.1", port)).unwrap();
+    let run = robot.expect("status", &["/driver active"]);
+    assert!(
+        run.code == 1 && run.err.contains("reaches 32 processes"),
+        "{run:?}"
+    );
+    assert_eq!(robot.run("status driver --timeout 20").code, 0);
 }
