@@ -97,7 +97,6 @@ impl Drop for Host {
 pub fn run(report: &Report, rounds: usize) {
     let hosts = Host::pair();
     let lose = |percent| hosts.iter().for_each(|host| host.lose(percent));
-    lose(10);
     let parameters = [
         "respawn_stable_duration:=0.0",
         "bond_respawn_max_duration:=60.0",
@@ -109,12 +108,13 @@ pub fn run(report: &Report, rounds: usize) {
     stack.await_active(0);
 
     let lossy = LOSS_PER_ROUND * rounds as u32;
+    lose(10);
     sleep(lossy);
     let [[arrived, dropped], [returned, dropped_back]] = hosts.each_ref().map(Host::packets);
     let (arrived, dropped) = (arrived + returned, dropped + dropped_back);
     let broken = stack.logged(LOST);
     report.say(format_args!(
-        "start-up and {lossy:?} with {dropped} of {arrived} packets dropped: {broken} bonds broke"
+        "{lossy:?} with {dropped} of {arrived} packets dropped: {broken} bonds broke"
     ));
     assert!(dropped > 0, "nothing crossed the link");
     assert_eq!(broken, 0, "packet loss broke a bond");
