@@ -163,6 +163,14 @@ impl Control {
         self.inner.lock().machine.has_cause()
     }
 
+    /// Opens the gate, unless a fault has closed it for this transition.
+    pub(crate) fn open_gate(&self) {
+        let inner = self.inner.lock();
+        if !inner.machine.has_cause() {
+            self.gate.open();
+        }
+    }
+
     /// Starts a transition, or replies at once that it cannot.
     pub(crate) fn request(self: &Arc<Self>, request: Request, reply: Reply) {
         let mut inner = self.inner.lock();

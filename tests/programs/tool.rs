@@ -30,7 +30,7 @@ impl LifecycleNode for Scripted {
             Script::Succeed => {}
             Script::Refuse(reason) => bail!("{reason}"),
             Script::Panic => panic!("index out of range"),
-            Script::Hang => ctx.sleep(Duration::from_secs(3600))?,
+            Script::Hang => ctx.sleep_steady(Duration::from_secs(3600))?,
         }
         Ok(Self)
     }

@@ -156,7 +156,7 @@ impl<N: LifecycleNode> Context<N> {
     }
 
     pub(crate) fn open_publishers(&mut self) -> Result {
-        self.control.gate.open();
+        self.control.open_gate();
         self.entities
             .publishers()
             .try_for_each(|publisher| publisher.send_held())

@@ -16,8 +16,8 @@ impl<N: LifecycleNode> Context<N> {
         Waits(&self.control.lanes.io)
     }
 
-    /// Waits for `duration`.
-    pub fn sleep(&self, duration: Duration) -> Result<(), WaitError> {
+    /// Sleeps on the steady clock, also under `use_sim_time`: a paused simulation must not hold a hook.
+    pub fn sleep_steady(&self, duration: Duration) -> Result<(), WaitError> {
         self.waits().sleep(duration)
     }
 

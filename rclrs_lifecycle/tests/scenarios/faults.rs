@@ -491,7 +491,7 @@ fn a_tiny_stall_timeout_still_finds_a_stall(ros: &mut Ros) -> Result {
     let script = Script::default();
     let options = script.options("node").parameter("stall_timeout", 1e-9);
     let (node, _) = script.start_with(ros, options, State::Active);
-    drop(node.call(|_, ctx| Ok(ctx.sleep(crate::support::PATIENCE * 2)?)));
+    drop(node.call(|_, ctx| Ok(ctx.sleep_steady(crate::support::PATIENCE * 2)?)));
     ros.expect_log("stalled: it has not returned within 10ms");
     Ok(())
 }

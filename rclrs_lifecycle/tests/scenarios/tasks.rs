@@ -202,7 +202,7 @@ fn a_task_runs_only_while_its_node_is_active(ros: &mut Ros) -> Result {
     script.succeed("configure");
     script.on("activate", move |script, ctx| {
         spawn(script, ctx)?;
-        ctx.sleep(ms(50))?;
+        ctx.sleep_steady(ms(50))?;
         bail!("not today")
     });
     assert!(remote.request(Transition::Configure));

@@ -147,7 +147,7 @@ type Wait = fn(&mut Context<Scripted>) -> Result;
 
 /// Every way to wait, each for something that never comes.
 const WAITS: [Wait; 7] = [
-    |ctx| Ok(ctx.sleep(FOR_EVER)?),
+    |ctx| Ok(ctx.sleep_steady(FOR_EVER)?),
     |ctx| Ok(ctx.wait_until("nothing", FOR_EVER, || false)?),
     |ctx| Ok(ctx.wait_for("nothing", FOR_EVER, std::future::pending::<()>())?),
     |ctx| ctx.wait_for_message::<Text>("nothing", FOR_EVER).map(drop),
@@ -250,9 +250,9 @@ fn after_a_signal_each_teardown_hook_can_wait_for_two_seconds() -> Result {
     for hook in ["deactivate", "cleanup"] {
         script.on(hook, |script, ctx| {
             let started = ctx.clock().steady_now();
-            ctx.sleep(ms(1500))?;
+            ctx.sleep_steady(ms(1500))?;
             assert_eq!(
-                ctx.sleep(FOR_EVER),
+                ctx.sleep_steady(FOR_EVER),
                 Err(WaitError::Interrupted(Interruption::Signal))
             );
             script.note(format!("{:?}", ctx.clock().steady_now() - started));
@@ -273,7 +273,7 @@ fn a_fault_does_not_cut_short_the_teardown_that_answers_it(ros: &mut Ros) -> Res
     let script = Script::default();
     for hook in ["deactivate", "error", "cleanup"] {
         script.on(hook, |script, ctx| {
-            Ok(ctx.sleep(ms(10)).map(|()| script.note("slept"))?)
+            Ok(ctx.sleep_steady(ms(10)).map(|()| script.note("slept"))?)
         });
     }
     let (node, remote) = script.start_in(ros, State::Active);
@@ -297,7 +297,7 @@ fn a_fault_does_not_cut_short_the_teardown_that_answers_it(ros: &mut Ros) -> Res
 fn a_stall_cuts_short_the_wait_that_caused_it(ros: &mut Ros) -> Result {
     let script = Script::default();
     script.on("activate", |_, ctx| {
-        ctx.create_timer(ms(1), |_, ctx| Ok(ctx.sleep(FOR_EVER)?))
+        ctx.create_timer(ms(1), |_, ctx| Ok(ctx.sleep_steady(FOR_EVER)?))
             .map(drop)
     });
     let (node, remote) = script.start_with(

@@ -226,7 +226,7 @@ fn during_a_hook_reads_are_answered_and_changes_wait(ros: &mut Ros) -> Result {
     script.on("activate", move |script, ctx| {
         let parameters = vec![message("limits.max", 1.0)];
         drop(setter.call(srv::SetParameters_Request { parameters }, PATIENCE));
-        ctx.sleep(QUIET)?;
+        ctx.sleep_steady(QUIET)?;
         script.note(format!("read {}", services.get("limits.max")));
         Ok(())
     });

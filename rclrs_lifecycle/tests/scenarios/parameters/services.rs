@@ -149,7 +149,7 @@ fn a_flood_of_changes_to_a_busy_node_is_refused_past_a_limit() -> Result {
         };
         for _ in 0..1000 {
             drop(call());
-            ctx.sleep(ms(1))?;
+            ctx.sleep_steady(ms(1))?;
         }
         assert!(call().wait()?.results[0]
             .reason
