@@ -198,42 +198,38 @@ impl Host {
             .collect()
     }
 
-    /// Takes every node to Finalized, gives their last messages `linger` to arrive, and ends their threads.
-    /// Returns the worst way in which a node ended.
-    pub(crate) fn finalize(&self, linger: Duration) -> Exit {
-        let nodes = std::mem::take(&mut *self.nodes.lock());
+    /// Takes every node to Finalized, and returns the worst way in which one ended. No user code of
+    /// theirs runs afterwards, but for that of a node given up as stuck.
+    pub(crate) fn finalize(&self) -> Exit {
+        let nodes = self.controls();
         // All at once, so that a slow hook in one node does not keep another one Active.
-        nodes.iter().rev().for_each(|node| node.control.stop());
-        let all_ended = || {
-            nodes
-                .iter()
-                .map(|node| node.control.exit())
-                .collect::<Option<Vec<_>>>()
+        nodes.iter().rev().for_each(Control::stop);
+        let worst = || {
+            let mut exits = nodes.iter().map(|node| node.exit());
+            exits.try_fold(Exit::Clean, |worst, exit| Some(worst.max(exit?)))
         };
-        let exits = self
-            .platform
-            .block_on(&self.bell, None, all_ended)
-            .unwrap_or_default();
+        self.platform
+            .block_on(&self.bell, None, worst)
+            .unwrap_or(Exit::Clean)
+    }
+
+    /// Finalizes the nodes, gives their last messages `linger` to arrive, and ends all threads.
+    pub(crate) fn stop(&self, linger: Duration) {
+        self.finalize();
+        let nodes = std::mem::take(&mut *self.nodes.lock());
         if !nodes.is_empty() {
-            self.platform.block_on(
-                &self.bell,
-                Some(self.platform.deadline(linger)),
-                || None::<()>,
-            );
+            let deadline = self.platform.deadline(linger);
+            self.platform
+                .block_on(&self.bell, Some(deadline), || None::<()>);
         }
-        for (node, exit) in nodes.into_iter().zip(&exits) {
-            if let Some(thread) = node.thread.filter(|_| *exit != Exit::Stuck) {
+        for node in nodes {
+            let has_ended = node.control.exit().is_some_and(|exit| exit != Exit::Stuck);
+            if let Some(thread) = node.thread.filter(|_| has_ended) {
                 let _ = thread.join();
             }
             let actions = node.control.lanes.actions.lock().take();
             self.lanes.lock().extend(actions);
         }
-        exits.into_iter().max().unwrap_or(Exit::Clean)
-    }
-
-    /// Finalizes the nodes that are left, and ends all threads.
-    pub(crate) fn stop(&self, linger: Duration) {
-        self.finalize(linger);
         let lanes = std::mem::take(&mut *self.lanes.lock());
         lanes
             .iter()

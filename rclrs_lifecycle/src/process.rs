@@ -4,7 +4,6 @@ use std::{
     process::ExitCode,
     sync::{
         atomic::{AtomicBool, Ordering},
-        mpsc::{self, RecvTimeoutError},
         Arc,
     },
     time::{Duration, Instant},
@@ -22,7 +21,7 @@ use crate::{control::Exit, printable, Error, LifecycleNode, NodeOptions, Result,
 const LEAST_TEARDOWN_TIME: Duration = Duration::from_secs(1);
 
 /// How long leaving the graph may take.
-const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
+const LONGEST_GOODBYE: Duration = Duration::from_secs(3);
 
 /// Runs one node until SIGINT or SIGTERM: see [`run_with`].
 pub fn run<N: LifecycleNode>(options: impl Into<NodeOptions>) -> ExitCode {
@@ -33,7 +32,8 @@ pub fn run<N: LifecycleNode>(options: impl Into<NodeOptions>) -> ExitCode {
 ///
 /// What `setup` returns is kept until the signal. The exit code is 0 after a clean teardown. It is 1 if
 /// `setup` or a teardown hook fails, or if no node is left but those given up as stuck. A second signal
-/// ends the process, with 128 plus the signal's number.
+/// ends the process, with 128 plus the signal's number. Return the code from `main` at once: see
+/// [`Runtime::exit`].
 pub fn run_with<T>(setup: impl FnOnce(&Runtime) -> Result<T>) -> ExitCode {
     // Signals first, so that one during start-up waits for the teardown too.
     let start = || Ok((Signals::new([SIGINT, SIGTERM])?, Runtime::from_env()?));
@@ -49,16 +49,14 @@ pub fn run_with<T>(setup: impl FnOnce(&Runtime) -> Result<T>) -> ExitCode {
 impl Runtime {
     /// [Shuts down](Self::shutdown) as the last step of `main`, and returns `code`, or 1 after a failed teardown.
     ///
-    /// Fast DDS can hang for good while it leaves the graph. If that takes more than 2 s after the hooks,
-    /// this ends the process with the same code.
+    /// Fast DDS can hang for good while it leaves the graph, also in its exit handlers. So a process that
+    /// is still there 3 s after the hooks is ended, with the same code.
     pub fn exit(self, code: u8) -> ExitCode {
         let failed = report(self.finalize());
         let code = if code == 0 { failed } else { code };
-        let (_until_we_return, has_returned) = mpsc::channel::<()>();
         std::thread::spawn(move || {
-            if has_returned.recv_timeout(LONGEST_GOODBYE) == Err(RecvTimeoutError::Timeout) {
-                signal_hook::low_level::exit(code.into());
-            }
+            std::thread::sleep(LONGEST_GOODBYE);
+            signal_hook::low_level::exit(code.into());
         });
         drop(self);
         code.into()

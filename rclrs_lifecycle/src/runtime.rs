@@ -77,7 +77,7 @@ impl Runtime {
     }
 
     pub(crate) fn finalize(&self) -> Result {
-        match self.host.finalize(DELIVERY_TIME) {
+        match self.host.finalize() {
             Exit::Clean => Ok(()),
             Exit::TeardownFailed => anyhow::bail!("a node failed while shutting down"),
             Exit::Stuck => anyhow::bail!("a node is stuck in a callback"),

@@ -122,7 +122,11 @@ impl Child {
 #[test]
 fn a_signal_in_any_state_runs_the_teardown_and_exits_cleanly() {
     if std::env::var_os(IS_CHILD).is_some() {
-        std::process::exit(i32::from(child_main() != ExitCode::SUCCESS));
+        let code = i32::from(child_main() != ExitCode::SUCCESS);
+        if std::env::var_os("exit_handler").is_some() {
+            std::thread::sleep(PATIENCE * 10);
+        }
+        std::process::exit(code);
     }
     let cases: [(_, &[_], &[_]); 4] = [
         (State::Unconfigured, &[], &["shutdown"]),
@@ -200,11 +204,13 @@ fn a_second_signal_ends_a_stuck_hook() {
 
 #[test]
 fn a_hang_after_the_teardown_changes_neither_the_exit_nor_its_code() {
-    let mut child = Child::spawn(&[("goodbye", "stuck")], &[]);
-    child.connect(State::Active);
-    child.process.signal("TERM");
-    assert_eq!(child.process.wait().code(), Some(0));
-    assert_eq!(child.hooks()[2..], ["deactivate", "shutdown", "cleanup"]);
+    for place in ["goodbye", "exit_handler"] {
+        let mut child = Child::spawn(&[(place, "stuck")], &[]);
+        child.connect(State::Active);
+        child.process.signal("TERM");
+        assert_eq!(child.process.wait().code(), Some(0));
+        assert_eq!(child.hooks()[2..], ["deactivate", "shutdown", "cleanup"]);
+    }
 }
 
 #[test]
