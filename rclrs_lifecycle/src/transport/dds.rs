@@ -1,6 +1,8 @@
 //! The backend for real ROS: rclrs makes the entities, and the middleware's listeners say when to take.
 
 mod adopt;
+#[cfg(all(feature = "prompt-discovery", target_os = "linux"))]
+mod announcement;
 mod endpoints;
 mod executor;
 mod graph;
@@ -64,10 +66,16 @@ impl Dds {
             .namespace(namespace)
             .arguments(arguments)
             .start_parameter_services(false);
-        let (node, intercepted) = adopt::intercept(|| self.commands.create_node(options));
+        let mut graph = self.graph.lock();
+        let create = || self.commands.create_node(options);
+        let (node, intercepted) = adopt::intercept(|| match *graph {
+            // The first node brings the participant with it.
+            #[cfg(all(feature = "prompt-discovery", target_os = "linux"))]
+            None => announcement::postpone(create),
+            _ => create(),
+        });
         let node = node?;
         // A context has one graph, so the first node's guard condition serves them all.
-        let mut graph = self.graph.lock();
         if graph.is_none() {
             *graph = Some(GraphThread::spawn(
                 &node,

@@ -2,7 +2,7 @@
 
 mod bonds;
 mod doctor;
-mod first_announcement;
+
 mod hearsay;
 mod map;
 mod observer;

@@ -16,7 +16,7 @@ use rclrs_lifecycle::{
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::{first_announcement, reach::Ports, sockets::Sockets};
+use crate::{reach::Ports, sockets::Sockets};
 
 /// A signal ended the command.
 #[derive(Debug, thiserror::Error)]
@@ -47,12 +47,11 @@ impl Session {
         ];
         let arguments = own.map(String::from).into_iter().chain(ros_arguments);
         let ports = Ports::read();
-        let (runtime, node) = first_announcement::skip(|| {
-            let runtime = Runtime::new(arguments, InitOptions::new())?;
-            // The underscore hides the node from `ros2 node list`.
-            let node = runtime.add_plain_node(format!("_lifecycle_{}", std::process::id()))?;
-            Result::<_>::Ok((runtime, node))
-        })?;
+
+        let runtime = Runtime::new(arguments, InitOptions::new())?;
+        // The underscore hides the node from `ros2 node list`.
+        let node = runtime.add_plain_node(format!("_lifecycle_{}", std::process::id()))?;
+
         Ok(Self {
             out_of_reach: ports.out_of_reach(runtime.middleware(), runtime.domain_id()),
             sockets: Sockets::enlarge().context("cannot list the sockets in /proc/self/fd")?,

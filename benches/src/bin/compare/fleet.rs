@@ -1,6 +1,9 @@
 //! Bonded nodes, a process each, under a manager.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::mpsc,
+    time::{Duration, Instant},
+};
 
 use rclrs_lifecycle::{
     plain::PlainClient,
@@ -14,7 +17,7 @@ use rclrs_lifecycle::{
 };
 
 use crate::{
-    client::{call, first_reply, millis, Client, PATIENCE, SETTLING_TIME},
+    client::{call, first_reply, millis, Client, Lifecycle, PATIENCE, SETTLING_TIME},
     process::Process,
     side::{manager, Kind, Side},
     Figures,
@@ -37,10 +40,15 @@ fn names(count: u32) -> Vec<String> {
 }
 
 impl Fleet {
-    /// Returns once discovery is over, so that no figure includes it.
-    fn start(client: &Client, side: &Side, under: Kind, work: &str, count: u32) -> Result<Self> {
+    fn spawn(
+        client: &Client,
+        side: &Side,
+        manager: Process,
+        work: &str,
+        count: u32,
+    ) -> Result<Self> {
         let mut fleet = Self {
-            manager: manager(under, &names(count), HEARTBEAT)?,
+            manager,
             nodes: Vec::new(),
             manage: client
                 .node
@@ -49,6 +57,13 @@ impl Fleet {
         for name in names(count) {
             fleet.nodes.push(side.node(&name, work, 0, HEARTBEAT)?);
         }
+        Ok(fleet)
+    }
+
+    /// Returns once discovery is over, so that no figure includes it.
+    fn start(client: &Client, side: &Side, under: Kind, work: &str, count: u32) -> Result<Self> {
+        let manager = manager(under, &names(count), HEARTBEAT, false)?;
+        let fleet = Self::spawn(client, side, manager, work, count)?;
         for name in names(count) {
             first_reply(
                 &client
@@ -149,6 +164,62 @@ pub fn nav2_manager(side: &Side, count: u32) -> Result<Figures> {
         format!("STARTUP of {count} under Nav2's manager"),
         "ms",
         fleet.command(Command::STARTUP)?,
+    )])
+}
+
+/// Says when a node next becomes Active. Its event may be sent before the client has discovered it.
+fn time_of_activation(node: &Lifecycle) -> Result<Instant> {
+    let (sender, replies) = mpsc::channel();
+    let started = Instant::now();
+    loop {
+        if node.get.is_ready() {
+            let sender = sender.clone();
+            node.get
+                .call_then(Default::default(), PATIENCE, move |reply| {
+                    if reply.is_ok_and(|reply| reply.current_state.id == State::Active.id()) {
+                        let _ = sender.send(Instant::now());
+                    }
+                });
+        }
+        if let Ok(time) = replies.recv_timeout(Duration::from_millis(10)) {
+            return Ok(time);
+        }
+        ensure!(started.elapsed() < PATIENCE, "the node never became Active");
+    }
+}
+
+/// From spawning a manager with `autostart` and its nodes until the last of them is Active.
+pub fn cold_start(side: &Side, count: u32) -> Result<Figures> {
+    let client = Client::new()?;
+    let (last, started) = (
+        client.lifecycle(&format!("node{}", count - 1))?,
+        Instant::now(),
+    );
+    let manager = manager(side.kind, &names(count), HEARTBEAT, true)?;
+    let _fleet = Fleet::spawn(&client, side, manager, "none", count)?;
+    let time = time_of_activation(&last)? - started;
+    Ok(vec![(
+        format!("Spawn {count} and their manager, until Active"),
+        "ms",
+        millis(time),
+    )])
+}
+
+/// From killing the last node and spawning another in its place until that one is Active.
+pub fn respawn(side: &Side, count: u32) -> Result<Figures> {
+    let (client, name) = (Client::new()?, format!("node{}", count - 1));
+    let last = client.lifecycle(&name)?;
+    let mut fleet = Fleet::start(&client, side, side.kind, "none", count)?;
+    fleet.command(Command::STARTUP)?;
+    std::thread::sleep(5 * SETTLING_TIME);
+    fleet.nodes.pop().map_or(Ok(()), |mut node| node.kill())?;
+    let started = Instant::now();
+    fleet.nodes.push(side.node(&name, "none", 0, HEARTBEAT)?);
+    let time = time_of_activation(&last)? - started;
+    Ok(vec![(
+        format!("Respawn one of {count}, until Active"),
+        "ms",
+        millis(time),
     )])
 }
 

@@ -48,6 +48,8 @@ const ROWS: &[Row] = &[
     ("crowd",      "nodes",                &[50],                  3,  Peers::None,         fleet::own_manager),
     ("guest",      "nodes",                &[7],                   3,  Peers::Nav2Required, fleet::nav2_manager),
     ("fault",      "nodes",                &[7],                   3,  Peers::Nav2,         fleet::fault),
+    ("cold",       "nodes",                &[7],                   9,  Peers::Nav2,         fleet::cold_start),
+    ("respawn",    "nodes",                &[7],                   9,  Peers::None,         fleet::respawn),
     ("lifecycle",  "calls",                &[2000],                9,  Peers::All,          lifecycle::round_trips),
     ("hook",       "milliseconds",         &[2000],                3,  Peers::Libraries,    lifecycle::during_a_hook),
     ("relay",      "bytes",                &[64, 10_000, 500_000], 7,  Peers::Libraries,    data::relay),

@@ -82,6 +82,13 @@ impl Process {
             .parse()?)
     }
 
+    /// Ends it as a crash would.
+    pub fn kill(&mut self) -> Result {
+        self.is_interrupted = true;
+        self.child.kill()?;
+        Ok(self.child.wait().map(drop)?)
+    }
+
     /// Asks it to end. A process that is killed leaves its shared memory behind.
     pub fn interrupt(&mut self) {
         if !std::mem::replace(&mut self.is_interrupted, true) {

@@ -92,7 +92,7 @@ impl Side {
 }
 
 /// Starts our manager or Nav2's.
-pub fn manager(kind: Kind, nodes: &[String], heartbeat: f64) -> Result<Process> {
+pub fn manager(kind: Kind, nodes: &[String], heartbeat: f64, autostart: bool) -> Result<Process> {
     let mut command = Command::new(match kind {
         Kind::Ours => built("lifecycle_manager")?,
         _ => installed("lib/nav2_lifecycle_manager/lifecycle_manager")
@@ -104,5 +104,6 @@ pub fn manager(kind: Kind, nodes: &[String], heartbeat: f64) -> Result<Process> 
         &format!("node_names:=[{}]", nodes.join(",")),
     ]);
     command.args(["-p", &format!("bond_heartbeat_period:={heartbeat:?}")]);
+    command.args(["-p", &format!("autostart:={autostart}")]);
     Process::spawn("manager", command)
 }
