@@ -3,18 +3,22 @@
 import array
 import itertools
 import math
+import time
 
 from action_msgs.msg import GoalStatus
 from geometry_msgs.msg import TransformStamped, Twist
 from nav2_msgs.action import ComputePathToPose
 from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.action import ActionClient
+from rclpy.action.client import ClientGoalHandle
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.task import Future
 from stage import Stage, check
 from tf2_msgs.msg import TFMessage
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 CRUISE_SPEED = 0.5
+RETRY_PERIOD = 2.0
 LOOKAHEAD = 0.3
 ARRIVAL_DISTANCE = 0.1
 RESOLUTION = 0.05
@@ -70,13 +74,31 @@ class Pilot:
         request = ComputePathToPose.Goal()
         request.goal.header.frame_id = "map"
         request.goal.pose.position.x, request.goal.pose.position.y = goal
-        self._stage.until("the planner is found", self._planner.server_is_ready)
-        handle = self._stage.result("the planner's reply", self._planner.send_goal_async(request))
+        handle = self._send(request)
         check(handle.accepted, "the planner rejected the goal")
         outcome = self._stage.result("the path", handle.get_result_async())
         check(outcome.status == GoalStatus.STATUS_SUCCEEDED, f"planning failed: {outcome.result}")
         self.path = [(p.pose.position.x, p.pose.position.y) for p in outcome.result.path.poses]
         return sum(itertools.starmap(math.dist, itertools.pairwise(self.path)))
+
+    def _send(self, request: ComputePathToPose.Goal) -> ClientGoalHandle:
+        """Sends a goal until one is answered, as Nav2's behaviour trees do.
+
+        A killed server stays on the graph for 20 s, so nothing shows when its successor is found.
+        """
+        replies: list[Future] = []
+        next_try = 0.0
+
+        def is_answered() -> bool:
+            nonlocal next_try
+            if time.monotonic() >= next_try and self._planner.server_is_ready():
+                replies.append(self._planner.send_goal_async(request))
+                next_try = time.monotonic() + RETRY_PERIOD
+            # A later goal preempts an earlier one, so only the last counts.
+            return bool(replies) and replies[-1].done()
+
+        self._stage.until("the planner answers", is_answered)
+        return replies[-1].result()
 
     def _locate(self, odometry: Odometry) -> None:
         pose = odometry.pose.pose
