@@ -18,6 +18,9 @@ use crate::{
     reconciler::{Observation, RequestId},
 };
 
+/// A silent node is asked twice a second, so without a limit its open calls would pile up.
+const LONGEST_OPEN_QUESTION: Duration = Duration::from_secs(60);
+
 pub(super) struct Link {
     index: usize,
     inlet: Inlet,
@@ -63,7 +66,7 @@ impl Link {
             ],
             get_state: node.create_client(&name("get_state"))?,
             change_state: node.create_client(&name("change_state"))?,
-            service_timeout: config.service_timeout,
+            service_timeout: config.service_timeout.min(LONGEST_OPEN_QUESTION),
             transition_timeout: config.transition_timeout,
         })
     }

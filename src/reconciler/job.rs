@@ -141,6 +141,10 @@ impl Reconciler {
             }
             member.tracker.start_over(now);
             member.tracker.look_again(now);
+            // `autostart` has no caller to try again, and DDS can take many seconds to repair a lost packet.
+            if command.is_some() && ticket.is_none() {
+                member.tracker.take_time();
+            }
             if command != Some(Command::Configure) {
                 member.loss = None;
                 member.wanted = !stopping;

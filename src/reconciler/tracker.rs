@@ -74,6 +74,8 @@ pub(super) struct Tracker {
     probed_at: Duration,
     unanswered_since: Option<Duration>,
     patient_from: Duration,
+    /// Whether silence is borne for as long as a hook would be.
+    is_unhurried: bool,
 
     attempt: Option<Attempt>,
     steps: u32,
@@ -108,6 +110,7 @@ impl Tracker {
             probed_at: Duration::ZERO,
             unanswered_since: None,
             patient_from: Duration::ZERO,
+            is_unhurried: false,
             attempt: None,
             steps: 0,
             errors: 0,
@@ -171,10 +174,15 @@ impl Tracker {
     /// Forgets earlier failures and goals, to follow a new goal.
     pub(super) fn start_over(&mut self, now: Duration) {
         (self.setback, self.steps, self.errors) = (None, 0, 0);
-        (self.retry_at, self.patient_from) = (now, now);
+        (self.retry_at, self.patient_from, self.is_unhurried) = (now, now, false);
         if let Some(attempt) = &mut self.attempt {
             attempt.abandoned = true;
         }
+    }
+
+    /// Until the next goal, waits up to `transition_timeout` for a node that is silent but listed.
+    pub(super) fn take_time(&mut self) {
+        self.is_unhurried = true;
     }
 
     /// Starts the time that it has to answer afresh.
@@ -279,7 +287,7 @@ impl Tracker {
         // One that has never answered may have been in a hook before we could hear its events.
         let may_be_in_hook =
             !self.state.is_primary() || self.attempt.as_ref().is_some_and(Attempt::may_be_in_hook);
-        let (limit, cause) = match (self.listed, may_be_in_hook) {
+        let (limit, cause) = match (self.listed, may_be_in_hook || self.is_unhurried) {
             (true, true) => (self.transition_timeout, Cause::Silent),
             (true, false) => (self.service_timeout, Cause::Silent),
             (false, _) => (self.service_timeout, Cause::Missing),

@@ -335,3 +335,32 @@ fn a_person_may_activate_a_node_of_a_paused_group() {
     fleet.run(60.0);
     assert_eq!(fleet.states(), [Inactive, Active]);
 }
+
+#[test]
+fn autostart_outlasts_a_silence_that_fails_a_command() {
+    for autostart in [true, false] {
+        let settings = Settings {
+            autostart,
+            ..settings(2, &[])
+        };
+        let mut fleet = Fleet::new(settings, &[Rust, Rust]);
+        if !autostart {
+            fleet.submit(Command::Startup);
+        }
+        // The reply to `activate` gets through, and then nothing for ten seconds.
+        fleet.lose(20, |node, message| {
+            let is_news = matches!(
+                message,
+                ToManager(
+                    Observation::State(_, Active)
+                        | Observation::Event(Activating, _)
+                        | Observation::Event(_, Activating)
+                )
+            );
+            node == 1 && is_news
+        });
+        fleet.run(30.0);
+        assert_eq!(fleet.manager.is_active(), autostart, "{}", fleet.log());
+        assert_eq!(fleet.log().contains("it does not answer"), !autostart);
+    }
+}
