@@ -3,7 +3,7 @@
 mod client;
 mod flight;
 mod goal;
-mod intake;
+
 mod ledger;
 mod link;
 mod serve;
@@ -15,7 +15,7 @@ use std::time::Duration;
 pub use self::{
     client::{ActionClient, GoalError, GoalEvent, SentGoal},
     goal::{GoalHandle, GoalRequest},
-    serve::PlainActionServer,
+    serve::{ActionServer, PlainActionServer},
 };
 
 /// How a goal ended, with its result.

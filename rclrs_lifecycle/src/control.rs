@@ -260,7 +260,6 @@ impl Control {
     }
 
     fn come_to_rest(self: &Arc<Self>, mut inner: MutexGuard<Inner>) {
-        self.publish_status(&inner);
         let status = inner.machine.status();
         let state = status.state;
         let failure = status
@@ -268,6 +267,10 @@ impl Control {
             .as_ref()
             .filter(|_| !status.recovered)
             .cloned();
+        // The reason for a failure goes out before the reply, but a plain success need not delay it.
+        if failure.is_some() {
+            self.publish_status(&inner);
+        }
         let reply = inner.reply.take();
         self.shut_down_if_stopping(&mut inner);
         drop(inner);
@@ -279,7 +282,10 @@ impl Control {
             );
         }
         match failure {
-            None => self.logger().info(state),
+            None => {
+                self.publish_status(&self.inner.lock());
+                self.logger().info(state);
+            }
             Some(failure) => self
                 .logger()
                 .error(format_args!("{state} after a failure: {failure}")),

@@ -7,7 +7,7 @@
 use std::{
     cell::RefCell,
     sync::{
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
         Arc,
     },
 };
@@ -73,11 +73,18 @@ pub(crate) enum Passage {
 #[derive(Default)]
 pub(crate) struct Gate {
     open: AtomicBool,
+    openings: AtomicU64,
 }
 
 impl Gate {
     pub(crate) fn open(&self) {
+        self.openings.fetch_add(1, Ordering::AcqRel);
         self.open.store(true, Ordering::Release);
+    }
+
+    /// How often it has been opened.
+    pub(crate) fn openings(&self) -> u64 {
+        self.openings.load(Ordering::Acquire)
     }
 
     /// Never blocks. Publishes that have already passed may still be in flight.

@@ -14,6 +14,8 @@ use crate::{
     TransitionError,
 };
 
+const STOPPED: &str = "the calling task has been stopped";
+
 /// Code for the node's thread. It gets no value while the node has none.
 pub(crate) type Job<N> = Box<dyn FnOnce(Option<&mut N>, &mut Context<N>) -> Result + Send>;
 
@@ -63,7 +65,8 @@ impl<N: LifecycleNode> NodeHandle<N> {
         self.control.status()
     }
 
-    /// Requests a transition, as `change_state` does. During another transition it is refused at once.
+    /// Requests a transition, as `change_state` does. During another transition, or from a task that
+    /// has been stopped, it is refused at once.
     pub fn request_transition(
         &self,
         transition: Transition,
@@ -73,8 +76,13 @@ impl<N: LifecycleNode> NodeHandle<N> {
             Failure::new(FailureKind::Busy, "its runtime ended first"),
         );
         let (promise, pending) = pending(self.control.lanes.io.platform(), Err(abandoned));
-        self.control
-            .request(transition.into(), Box::new(|result| promise.keep(result)));
+        if Revocation::current().has_happened() {
+            let failure = Failure::new(FailureKind::NotAllowed, STOPPED);
+            promise.keep(Err(self.control.error(self.state(), failure)));
+        } else {
+            self.control
+                .request(transition.into(), Box::new(|result| promise.keep(result)));
+        }
         let control = Arc::clone(&self.control);
         pending.interruptible(&self.control.bell, move |why| {
             let failure = Failure::new(
@@ -91,8 +99,15 @@ impl<N: LifecycleNode> NodeHandle<N> {
     /// Closes the gates now, and sends the node to error processing.
     ///
     /// An Unconfigured or Finalized node has nothing to stop, so there the fault is only logged and shown.
+    /// From a task that has been stopped it is only logged, because the node has moved on.
     pub fn raise_fault(&self, error: impl Into<Error>) {
-        self.control.raise(Origin::Raised, error.into());
+        let error = error.into();
+        match Revocation::current().has_happened() {
+            true => self.control.logger().error(format_args!(
+                "a task raised a fault after it was stopped: {error:#}"
+            )),
+            false => self.control.raise(Origin::Raised, error),
+        }
     }
 
     /// Runs `callback` on the node's thread, if the node is Active now and stays so until its turn comes.
@@ -105,10 +120,7 @@ impl<N: LifecycleNode> NodeHandle<N> {
         let (departures, asked_in) = (self.control.departure_count(), self.state());
         let revocation = Revocation::current();
         self.post("NodeHandle::call", move |node, ctx| {
-            anyhow::ensure!(
-                !revocation.has_happened(),
-                "the calling task has been stopped"
-            );
+            anyhow::ensure!(!revocation.has_happened(), STOPPED);
             match (node, asked_in, ctx.state()) {
                 (Some(node), State::Active, State::Active) => {
                     anyhow::ensure!(

@@ -84,8 +84,8 @@ pub use ros_env;
 pub use self::bond::ManagerLoss;
 pub use self::{
     action::{
-        ActionClient, ActionOptions, GoalError, GoalEvent, GoalHandle, GoalOutcome, GoalRequest,
-        GoalStatus, SentGoal, WhenBusy,
+        ActionClient, ActionOptions, ActionServer, GoalError, GoalEvent, GoalHandle, GoalOutcome,
+        GoalRequest, GoalStatus, SentGoal, WhenBusy,
     },
     client::Client,
     clock::Clock,

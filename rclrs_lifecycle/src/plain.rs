@@ -251,7 +251,7 @@ impl PlainNode {
     }
 
     /// Blocks the calling thread. On the mock it runs the nodes and advances time instead.
-    pub fn sleep(&self, duration: Duration) {
+    pub fn sleep_steady(&self, duration: Duration) {
         let deadline = self.platform().deadline(duration);
         self.platform()
             .block_on(&Bell::default(), Some(deadline), || None::<()>);
@@ -263,7 +263,7 @@ impl PlainNode {
         while !condition() {
             match deadline.saturating_sub(self.steady_now()) {
                 Duration::ZERO => return false,
-                left => self.sleep(left.min(POLL_PERIOD)),
+                left => self.sleep_steady(left.min(POLL_PERIOD)),
             }
         }
         true

@@ -23,6 +23,13 @@ const LEAST_TEARDOWN_TIME: Duration = Duration::from_secs(1);
 /// How long leaving the graph may take.
 const LONGEST_GOODBYE: Duration = Duration::from_secs(3);
 
+#[derive(Default)]
+struct Progress {
+    is_signalled: AtomicBool,
+    /// From then on a second signal has no hook to end, and must not spoil the exit code.
+    is_torn_down: AtomicBool,
+}
+
 /// Runs one node until SIGINT or SIGTERM: see [`run_with`].
 pub fn run<N: LifecycleNode>(options: impl Into<NodeOptions>) -> ExitCode {
     run_with(|runtime| runtime.add_node::<N>(options))
@@ -32,14 +39,17 @@ pub fn run<N: LifecycleNode>(options: impl Into<NodeOptions>) -> ExitCode {
 ///
 /// What `setup` returns is kept until the signal. The exit code is 0 after a clean teardown. It is 1 if
 /// `setup` or a teardown hook fails, or if no node is left but those given up as stuck. A second signal
-/// ends the process, with 128 plus the signal's number. Return the code from `main` at once: see
+/// ends a teardown that is stuck, with 128 plus the signal's number. Return the code from `main` at once: see
 /// [`Runtime::exit`].
 pub fn run_with<T>(setup: impl FnOnce(&Runtime) -> Result<T>) -> ExitCode {
     // Signals first, so that one during start-up waits for the teardown too.
     let start = || Ok((Signals::new([SIGINT, SIGTERM])?, Runtime::from_env()?));
     match start() {
         Ok((signals, runtime)) => {
-            let code = report(serve(&runtime, signals, setup));
+            let progress = Arc::default();
+            let code = report(serve(&runtime, signals, &progress, setup));
+            runtime.host.finalize();
+            progress.is_torn_down.store(true, Ordering::Release);
             runtime.exit(code)
         }
         Err(error) => report(Err(error)).into(),
@@ -72,21 +82,23 @@ fn report(result: Result) -> u8 {
 fn serve<T>(
     runtime: &Runtime,
     mut signals: Signals,
+    progress: &Arc<Progress>,
     setup: impl FnOnce(&Runtime) -> Result<T>,
 ) -> Result {
-    let is_signalled = Arc::new(AtomicBool::new(false));
-    let (signalled, bell) = (Arc::clone(&is_signalled), Arc::clone(&runtime.host.bell));
+    let (shared, bell) = (Arc::clone(progress), Arc::clone(&runtime.host.bell));
     std::thread::Builder::new()
         .name("signals".into())
         .spawn(move || {
             let mut signals = signals.forever();
             signals.next();
             let first = Instant::now();
-            signalled.store(true, Ordering::Release);
+            shared.is_signalled.store(true, Ordering::Release);
             bell.ring();
             if let Some(signal) = signals.next() {
                 std::thread::sleep(LEAST_TEARDOWN_TIME.saturating_sub(first.elapsed()));
-                signal_hook::low_level::exit(128 + signal);
+                if !shared.is_torn_down.load(Ordering::Acquire) {
+                    signal_hook::low_level::exit(128 + signal);
+                }
             }
         })?;
 
@@ -100,7 +112,7 @@ fn serve<T>(
         !stuck.is_empty() && others.iter().all(|node| node.state() == State::Finalized)
     };
     host.platform.block_on(&host.bell, None, || {
-        (is_signalled.load(Ordering::Acquire) || is_hopeless()).then_some(())
+        (progress.is_signalled.load(Ordering::Acquire) || is_hopeless()).then_some(())
     });
     Ok(())
 }

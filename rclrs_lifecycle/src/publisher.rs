@@ -116,8 +116,11 @@ impl<T: Message> Publisher<T> {
             }
             _ => {}
         }
-        outlet.said_last_words |= passage == Passage::LastWords;
-        outlet.send_held(&shared.topic)?;
+        match passage {
+            // What is held waits for an activation: this gate is open for the hook alone.
+            Passage::LastWords => outlet.said_last_words = true,
+            _ => outlet.send_held(&shared.topic)?,
+        }
         outlet.send(&shared.topic, message.into_cow())?;
         Ok(Delivery::Sent)
     }

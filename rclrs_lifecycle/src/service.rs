@@ -1,36 +1,25 @@
 //! Services whose handler runs only while their node is Active.
-//!
-//! A request goes straight to the thread that will answer it: the node's while the gate is open, and
-//! otherwise the io thread, so that a refusal never waits for a hook.
 
-use std::{
-    collections::BTreeMap,
-    sync::{
-        atomic::{AtomicBool, Ordering::SeqCst},
-        Arc,
-    },
-};
+mod intake;
+
+use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use rclrs::{PrimitiveOptions, QoSHistoryPolicy};
 use rosidl_runtime_rs::Service as ServiceType;
 
+pub(crate) use self::intake::Intake;
 use crate::{
     context::{Entity, EntityId},
     control::Control,
     error::guarded,
-    gate::Gate,
-    plain::Registration,
     publisher::DELIVERY_TIME,
-    qos,
-    transport::{Respond, Server, Wake},
+    transport::Respond,
     Context, EndpointOptions, Failure, FailureKind, LifecycleNode, Result,
 };
 
 /// With the usual 10, a burst would overwrite requests or responses, and their callers would hear nothing.
 pub(crate) const QUEUE_DEPTH: u32 = 100;
-/// Bounds what an activation refuses at once, so that a flood cannot hold it up.
-const MOST_REFUSALS_AT_ONCE: usize = 10_000;
 
 /// Gives a service or client a deep queue, unless its author chose one.
 pub(crate) fn deep(mut options: PrimitiveOptions) -> PrimitiveOptions {
@@ -86,39 +75,12 @@ impl OwnServices {
     }
 }
 
-/// Says which thread a request is for.
-struct Switch {
-    /// `None` for an ungated service.
-    gate: Option<Arc<Gate>>,
-    is_open: AtomicBool,
-    wake_handler: Wake,
-}
-
-impl Switch {
-    fn is_serving(&self) -> bool {
-        self.gate
-            .as_ref()
-            .is_none_or(|gate| self.is_open.load(SeqCst) && gate.is_open())
-    }
-}
-
-fn refuse<S: ServiceType>(respond: Respond<S>, refusal: &Option<S::Response>) {
-    if let Some(refusal) = refusal {
-        respond(refusal.clone());
-    }
-}
-
 struct ServiceEntity<S: ServiceType, F> {
     name: String,
     control: Arc<Control>,
-    server: Arc<Mutex<Box<dyn Server<S>>>>,
-    depth: usize,
-    switch: Arc<Switch>,
+    intake: Intake<S>,
     handler: F,
     refuse: Refuse<S::Response>,
-    while_closed: Option<S::Response>,
-    wake_refuser: Wake,
-    _refuser: Registration,
 }
 
 impl<N, S, F> Entity<N> for ServiceEntity<S, F>
@@ -127,7 +89,7 @@ where
     F: FnMut(&mut N, &mut Context<N>, S::Request) -> Result<S::Response>,
 {
     fn dispatch(&mut self, node: &mut N, ctx: &mut Context<N>) -> Result<bool> {
-        let Some((request, respond)) = self.server.lock().take() else {
+        let Some((request, respond)) = self.intake.take() else {
             return Ok(false);
         };
         match guarded(|| (self.handler)(node, ctx, request)) {
@@ -143,8 +105,10 @@ where
                 if let Some(refusal) = self.refuse.response(failure.reason) {
                     // From the io thread, because a reply can block and the node must stop now. The
                     // server outlasts the cleanup that follows, or the reply would end with it.
-                    let (io, server) =
-                        (self.control.lanes.io.lane.clone(), Arc::clone(&self.server));
+                    let (io, server) = (
+                        self.control.lanes.io.lane.clone(),
+                        Arc::clone(&self.intake.endpoint),
+                    );
                     io.post(move || respond(refusal));
                     io.post_at(io.platform().deadline(DELIVERY_TIME), || drop(server))
                         .detach();
@@ -154,25 +118,13 @@ where
         }
     }
 
-    /// What is still queued came while the gate was closed, and must not run now.
     fn open(&mut self) -> usize {
-        let mut server = self.server.lock();
-        for (_, respond) in
-            std::iter::from_fn(|| server.take()).take(self.depth.min(MOST_REFUSALS_AT_ONCE))
-        {
-            let refusal = self.while_closed.clone();
-            self.control
-                .lanes
-                .io
-                .post(move || refuse::<S>(respond, &refusal));
-        }
-        self.switch.is_open.store(true, SeqCst);
+        self.intake.open();
         0
     }
 
     fn close(&mut self) {
-        self.switch.is_open.store(false, SeqCst);
-        (self.wake_refuser)();
+        self.intake.switch.close();
     }
 }
 
@@ -197,53 +149,25 @@ impl<N: LifecycleNode> Context<N> {
         let (options, control) = (options.into(), Arc::clone(&self.control));
         let at = control.lanes.io.service_address(deep(options.primitive))?;
         let while_closed = refuse.response(format!("{} is not active", control.name()));
-        self.add_entity(
-            format!("service {}", at.resolved),
-            options.is_gated,
-            |_, wake_handler| {
-                let switch = Arc::new(Switch {
-                    gate: options.is_gated.then(|| Arc::clone(&control.gate)),
-                    is_open: AtomicBool::new(false),
-                    wake_handler,
-                });
-                let mut made = None;
-                let refuser = control.lanes.io.lane.register(|wake_refuser| {
-                    let (routing, refusing) = (Arc::clone(&switch), Arc::clone(&wake_refuser));
-                    let route = move || {
-                        if routing.is_serving() {
-                            (routing.wake_handler)()
-                        } else {
-                            refusing()
-                        }
-                    };
-                    let server = Arc::new(Mutex::new(
-                        control
-                            .lanes
-                            .io
-                            .identity
-                            .wire
-                            .server::<S>(&at, Arc::new(route))?,
-                    ));
-                    made = Some((Arc::clone(&server), wake_refuser));
-                    let (switch, refusal) = (Arc::clone(&switch), while_closed.clone());
-                    Ok(move || refuse_next(&server, &switch, &refusal))
-                })?;
-                let (server, wake_refuser) = made.expect("registering made the server");
-                control.own_services.add(&at.resolved);
-                Ok(ServiceEntity {
-                    depth: qos::depth(&at.qos),
-                    name: at.resolved,
-                    control,
-                    server,
-                    switch,
-                    handler,
-                    refuse,
-                    while_closed,
-                    wake_refuser,
-                    _refuser: refuser,
-                })
-            },
-        )
+        let refuse_while_closed =
+            move |respond: Respond<S>| while_closed.clone().map_or((), respond);
+        let name = format!("service {}", at.resolved);
+        self.add_entity(name, options.is_gated, |ctx, wake| {
+            let gating = match options.is_gated {
+                true => (ctx.entities.is_open, Some(Arc::clone(&control.gate))),
+                false => (true, None),
+            };
+            let intake =
+                Intake::<S>::new(&control.lanes.io, &at, gating, wake, refuse_while_closed)?;
+            control.own_services.add(&at.resolved);
+            Ok(ServiceEntity {
+                name: at.resolved,
+                control,
+                intake,
+                handler,
+                refuse,
+            })
+        })
         .map(Service)
     }
 
@@ -251,22 +175,4 @@ impl<N: LifecycleNode> Context<N> {
     pub fn destroy_service(&mut self, service: Service) {
         self.entities.remove(service.0);
     }
-}
-
-/// Refuses one request, and says whether there may be more.
-fn refuse_next<S: ServiceType>(
-    server: &Mutex<Box<dyn Server<S>>>,
-    switch: &Switch,
-    refusal: &Option<S::Response>,
-) -> bool {
-    let mut server = server.lock();
-    if switch.is_serving() {
-        (switch.wake_handler)();
-        return false;
-    }
-    let request = server.take();
-    drop(server);
-    request
-        .map(|(_, respond)| refuse::<S>(respond, refusal))
-        .is_some()
 }

@@ -42,15 +42,8 @@ impl Stack {
         }
     }
 
-    /// Starts the nodes of `nodes.py` in one process.
     fn rclpy(&self, nodes: &[&str]) -> Process {
-        let script = concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/programs/manager/nodes.py"
-        );
-        let process = Process::spawn(self.domain.command("python3").arg(script).args(nodes));
-        process.expect_output("ready");
-        process
+        crate::rclpy_nodes(&self.domain, nodes)
     }
 
     /// Starts a manager that is patient with a loaded machine, unless `parameters` say otherwise.

@@ -80,15 +80,8 @@ impl Robot {
         self.rust(options.into().parameter("autostart_node", true), script)
     }
 
-    /// Starts the nodes of the manager's `nodes.py` in one process.
     fn rclpy(&self, nodes: &[&str]) -> Process {
-        let script = concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/programs/manager/nodes.py"
-        );
-        let process = Process::spawn(self.domain.command("python3").arg(script).args(nodes));
-        process.expect_output("ready");
-        process
+        crate::rclpy_nodes(&self.domain, nodes)
     }
 
     fn manager(&self, nodes: &str) -> Process {

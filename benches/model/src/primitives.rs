@@ -13,11 +13,16 @@ pub mod sync {
         pub use loom::sync::atomic::{AtomicBool, Ordering};
 
         /// Loom takes `SeqCst` for `AcqRel`, except in a fence. So this adds the fence.
+        #[derive(Default)]
         pub struct AtomicU64(loom::sync::atomic::AtomicU64);
 
         impl AtomicU64 {
             pub fn new(value: u64) -> Self {
                 Self(loom::sync::atomic::AtomicU64::new(value))
+            }
+
+            pub fn fetch_add(&self, value: u64, order: Ordering) -> u64 {
+                self.0.fetch_add(value, order)
             }
 
             pub fn load(&self, order: Ordering) -> u64 {

@@ -42,12 +42,14 @@ impl LifecycleNode for Node {
                     move |_, _, _| Ok(answer(true)),
                 )?;
             }
-            "action" => ctx.create_action_server::<Wait>("wait", |_, _, request| {
-                request
-                    .accept()
-                    .finish(GoalOutcome::Succeeded(Default::default()));
-                Ok(())
-            })?,
+            "action" => {
+                ctx.create_action_server::<Wait>("wait", |_, _, request| {
+                    request
+                        .accept()
+                        .finish(GoalOutcome::Succeeded(Default::default()));
+                    Ok(())
+                })?;
+            }
             "timer" => record_ticks(ctx, count as usize)?,
             "sink" => {
                 node.numbers.data.push(0);

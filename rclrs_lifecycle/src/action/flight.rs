@@ -102,7 +102,7 @@ impl<A: Action> Flight<A> {
         flight
     }
 
-    /// Sends a goal. If its permit depends on a gate, it is canceled at the next of `departures`.
+    /// Sends a goal. If its permit needs an open gate, it is canceled at the next of `departures`.
     pub(super) fn start(
         link: &Arc<Link<A>>,
         client: impl Send + 'static,
@@ -110,7 +110,7 @@ impl<A: Action> Flight<A> {
         (id, goal): (GoalId, A::Goal),
         timeout: Duration,
     ) -> Arc<Self> {
-        let is_gated = !matches!(permit, Permit::Always);
+        let is_gated = matches!(permit, Permit::WhileOpen(..));
         let flight = Self::new(id, Arc::downgrade(link), is_gated);
         link.flights.lock().insert(id, Arc::clone(&flight));
         let request = A::create_goal_request(&id, to_rmw(goal));

@@ -64,10 +64,10 @@ impl<A: Action> GoalRequest<A> {
     }
 
     /// Accepts the goal, for you to drive from callbacks. If the node has left Active meanwhile, the
-    /// goal is rejected and its handle is not live.
+    /// goal is rejected and its handle is not live. The task of a goal that it preempts is silenced at once.
     pub fn accept(mut self) -> GoalHandle<A> {
         if let (true, Some(relay)) = (self.make_live(), &self.handle.server.relay) {
-            relay.replace(None);
+            relay.clear();
         }
         self.handle
     }

@@ -6,12 +6,16 @@ use rosidl_runtime_rs::Action;
 
 use super::{server::Serving, wire::ActionNames, ActionOptions, GoalHandle, GoalRequest};
 use crate::{
-    context::Entity,
+    context::{Entity, EntityId},
     control::Control,
     plain::{PlainNode, Registration},
     task::Supervisor,
     Clock, Context, IntoTimerOptions, LifecycleNode, Result, Timer,
 };
+
+/// Names an action server, for [`Context::destroy_action_server`]. Dropping it changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ActionServer(EntityId);
 
 struct ServerEntity<A: Action, F> {
     serving: Serving<A>,
@@ -30,7 +34,7 @@ where
     F: FnMut(&mut N, &mut Context<N>, GoalRequest<A>) -> Result,
 {
     fn dispatch(&mut self, node: &mut N, ctx: &mut Context<N>) -> Result<bool> {
-        let Some(request) = self.serving.intake.take() else {
+        let Some(request) = self.serving.goals.take() else {
             return Ok(false);
         };
         request
@@ -39,7 +43,7 @@ where
     }
 
     fn open(&mut self) -> usize {
-        self.serving.intake.open();
+        self.serving.goals.open();
         0
     }
 
@@ -79,7 +83,7 @@ impl<N: LifecycleNode> Context<N> {
         &mut self,
         options: impl Into<ActionOptions>,
         on_goal: impl FnMut(&mut N, &mut Self, GoalRequest<A>) -> Result + 'static,
-    ) -> Result {
+    ) -> Result<ActionServer> {
         let (options, node) = (options.into(), self.control.lanes.actions()?);
         let name = format!("action {}", ActionNames::new(&node, &options.name)?.action);
         self.add_entity(name, true, |ctx, wake| {
@@ -93,7 +97,12 @@ impl<N: LifecycleNode> Context<N> {
                 on_goal,
             })
         })
-        .map(drop)
+        .map(ActionServer)
+    }
+
+    /// Ends an action server before its scope does. Its live goals end too, and their tasks are stopped.
+    pub fn destroy_action_server(&mut self, server: ActionServer) {
+        self.entities.remove(server.0);
     }
 
     /// Drives a goal from a timer that lasts as long as the goal is live.
@@ -132,9 +141,9 @@ impl PlainNode {
         let mut serving = None;
         let requests = self.lane.register(|wake| {
             let made = Serving::new(self, &options.into(), &tasks, true, wake)?;
-            let intake = Arc::clone(&serving.insert(made).intake);
+            let goals = Arc::clone(&serving.insert(made).goals);
             Ok(move || {
-                intake
+                goals
                     .take()
                     .map(|request| request.map(&mut on_goal))
                     .is_some()

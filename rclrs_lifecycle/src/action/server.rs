@@ -13,17 +13,17 @@ use ros_env::{
     },
     unique_identifier_msgs::msg::UUID,
 };
-use rosidl_runtime_rs::{Action, RmwFeedbackMessage, RmwResultData};
+use rosidl_runtime_rs::{Action, Message, RmwFeedbackMessage, RmwResultData};
 
 use super::{
-    intake::Intake,
     ledger::{CancelRefusal, Ledger, Listed, Output, Parts, Rejection, Ticket},
     wire::{ActionNames, GetResult, SendGoal},
-    ActionOptions, WhenBusy,
+    ActionOptions, GoalRequest, WhenBusy,
 };
 use crate::{
     plain::{Alarm, PlainNode, PlainPublisher, Registration, Responder},
     publisher::DELIVERY_TIME,
+    service::Intake,
     task::{Relay, Supervisor},
     time,
     transport::{Lane, Wake},
@@ -177,10 +177,33 @@ impl<A: Action> Sender<A> {
     }
 }
 
+/// Where a server's goals come in.
+pub(super) struct Goals<A: Action> {
+    server: Arc<Server<A>>,
+    intake: Intake<SendGoal<A>>,
+}
+
+impl<A: Action> Goals<A> {
+    pub(super) fn open(&self) {
+        self.server.update(|books, _| books.ledger.open());
+        self.intake.open();
+    }
+
+    /// Takes the next request, if there is one. It is `Some(None)` if the protocol itself has rejected it.
+    pub(super) fn take(&self) -> Option<Option<GoalRequest<A>>> {
+        let (request, reply) = self.intake.take()?;
+        let ((id, goal), server) = (A::split_goal_request(request), &self.server);
+        let ticket = server.update(|books, _| books.ledger.handle_goal(id, Responder(reply)));
+        Some(ticket.map(|ticket| {
+            GoalRequest::new(Arc::clone(server), ticket, A::Goal::from_rmw_message(goal))
+        }))
+    }
+}
+
 /// A server's endpoints. Dropping this ends its goals and takes it out of the graph.
 pub(super) struct Serving<A: Action> {
     pub(super) server: Arc<Server<A>>,
-    pub(super) intake: Arc<Intake<A>>,
+    pub(super) goals: Arc<Goals<A>>,
     /// Rejects or ends every goal, from any thread, and has later ones rejected.
     pub(super) close: Wake,
     lane: Lane,
@@ -241,15 +264,26 @@ impl<A: Action> Serving<A> {
             node.create_service::<CancelGoal>(names.cancel_goal(), move |ask, reply| {
                 reply.respond(own.cancel(ask));
             })?;
+        let own = Arc::clone(&server);
+        let reject = move |reply| {
+            own.update(|books, _| books.ledger.refuse(Responder(reply), Rejection::Closed))
+        };
         // Last, so that a client which has discovered this service has discovered the rest.
-        let intake = Arc::new(Intake::new(node, &names, &server, is_open, decide)?);
-        let (own, switch) = (Arc::clone(&server), intake.switch());
+        let at = node.service_address(names.send_goal())?;
+        let goals = Arc::new(Goals {
+            server: Arc::clone(&server),
+            intake: Intake::new(node, &at, (is_open, None), decide, reject)?,
+        });
+        if is_open {
+            goals.open();
+        }
+        let (own, switch) = (Arc::clone(&server), Arc::clone(&goals.intake.switch));
         Ok(Self {
             server,
-            intake,
+            goals,
             close: Arc::new(move || {
                 own.update(|books, now| books.ledger.close(now));
-                switch.set(false);
+                switch.close();
             }),
             lane: node.lane.clone(),
             endpoints: Some((cancels, [results, sender])),
@@ -266,10 +300,10 @@ impl<A: Action> Drop for Serving<A> {
             books.ledger.last_end()
         });
         let (lane, endpoints) = (self.lane.clone(), self.endpoints.take());
-        let intake = Arc::clone(&self.intake);
+        let goals = Arc::clone(&self.goals);
         // Behind the replies that closing has queued.
         self.lane.post(move || {
-            drop(intake);
+            drop(goals);
             if let Some((ended, (_, for_results))) = last_end.zip(endpoints) {
                 lane.post_at(ended + DELIVERY_TIME, || drop(for_results))
                     .detach();

@@ -78,6 +78,9 @@ impl<T: Calls> Gated<T> {
             Passage::Open if self.is_gated => {
                 Permit::WhileOpen(Arc::clone(&control.gate), Revocation::current())
             }
+            Passage::LastWords if self.is_gated => {
+                Permit::UntilReopened(Arc::clone(&control.gate), control.gate.openings())
+            }
             Passage::Open | Passage::LastWords => Permit::Always,
             Passage::Closed if !self.is_gated || control.state() == State::Configuring => {
                 Permit::Always

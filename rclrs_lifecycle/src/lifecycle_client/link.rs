@@ -84,8 +84,9 @@ impl Link {
         )?;
         let remote = Remote {
             ours: ours.clone(),
-            get_state: ours.create_client(endpoint("get_state").keep_last(QUEUE_DEPTH))?,
+            // In this order, so that a node which answers `get_state` has discovered both.
             change_state: ours.create_client(&endpoint("change_state"))?,
+            get_state: ours.create_client(endpoint("get_state").keep_last(QUEUE_DEPTH))?,
             name,
             followers,
         };

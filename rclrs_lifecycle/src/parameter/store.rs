@@ -190,7 +190,7 @@ impl ParameterStore {
             if due(name) {
                 let (name, origin) = (shown(name), &setting.origin);
                 warnings.push(format!(
-                    "parameter {name} ({origin}) has no effect: the node has not declared it"
+                    "parameter {name} ({origin}) has no effect so far: the node has not declared it"
                 ));
             }
             !due(name)

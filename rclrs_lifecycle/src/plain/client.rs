@@ -25,6 +25,18 @@ const SLOWEST_LOOK: Duration = Duration::from_millis(50);
 pub(crate) enum Permit {
     Always,
     WhileOpen(Arc<Gate>, Revocation),
+    /// While the gate has been opened this many times and no more. For what a teardown hook asks.
+    UntilReopened(Arc<Gate>, u64),
+}
+
+impl Permit {
+    fn holds(&self) -> bool {
+        match self {
+            Self::Always => true,
+            Self::WhileOpen(gate, revocation) => gate.is_open() && !revocation.has_happened(),
+            Self::UntilReopened(gate, openings) => gate.openings() == *openings,
+        }
+    }
 }
 
 /// Why a call gave no response.
@@ -304,8 +316,7 @@ impl<S: Service> Shared<S> {
 
     /// Ends the call with a refusal if it is not.
     fn is_permitted(&self, board: &mut Board<S>, id: u64, permit: &Permit) -> bool {
-        if !matches!(permit, Permit::WhileOpen(gate, revocation) if !gate.is_open() || revocation.has_happened())
-        {
+        if permit.holds() {
             return true;
         }
         if let Some(call) = board.calls.remove(&id) {

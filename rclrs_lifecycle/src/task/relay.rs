@@ -50,6 +50,13 @@ impl Relay {
         })
     }
 
+    /// Silences the running task at once, for a successor that is no task and so does not wait for it.
+    pub(crate) fn clear(self: &Arc<Self>) {
+        self.replace(None);
+        let running = self.baton.lock().running.clone();
+        running.inspect(|(_, stop)| stop.revoke());
+    }
+
     /// Runs `next` when the running task, which the caller has stopped, returns or has had its time.
     pub(crate) fn replace(self: &Arc<Self>, next: Option<Job>) {
         let mut baton = self.baton.lock();

@@ -180,6 +180,16 @@ impl StopToken {
         options: impl IntoPrimitiveOptions<'a>,
         timeout: Duration,
     ) -> Result<T> {
-        self.wait(|waits, _| waits.message(options, timeout, |_| true))
+        self.wait_for_message_that(options, timeout, |_| true)
+    }
+
+    /// As [`Context::wait_for_message_that`](crate::Context::wait_for_message_that).
+    pub fn wait_for_message_that<'a, T: Message>(
+        &self,
+        options: impl IntoPrimitiveOptions<'a>,
+        timeout: Duration,
+        is_wanted: impl FnMut(&T) -> bool,
+    ) -> Result<T> {
+        self.wait(|waits, _| waits.message(options, timeout, is_wanted))
     }
 }

@@ -1,5 +1,6 @@
 //! What the client of an action server sees.
 
+mod endings;
 mod protocol;
 
 use std::sync::{Arc, Mutex};
@@ -53,6 +54,7 @@ fn a_goal_gives_its_feedback_and_then_its_result(ros: &mut Ros) -> Result {
     script.on("configure", |_, ctx| {
         ctx.create_action_server("by_task", count_down_in_a_task)?;
         ctx.create_action_server("by_timer", count_down_on_a_timer)
+            .map(drop)
     });
     script.start_in(ros, State::Active);
     for name in ["by_task", "by_timer"] {
@@ -168,6 +170,7 @@ fn driving_server(ros: &mut Ros) -> (Script, crate::support::Inbox<Text>) {
                 });
             Ok(())
         })
+        .map(drop)
     });
     script.start_in(ros, State::Active);
     ros.expect("the topic is matched", || ros.endpoints("out") == (1, 1));
@@ -254,6 +257,7 @@ fn a_busy_server_can_reject_or_run_both(ros: &mut Ros) -> Result {
         let options = |name, when_busy| ActionOptions::new(name).when_busy(when_busy);
         ctx.create_action_server(options("one", WhenBusy::Reject), count_down_on_a_timer)?;
         ctx.create_action_server(options("many", WhenBusy::RunBoth), count_down_on_a_timer)
+            .map(drop)
     });
     script.start_in(ros, State::Active);
     let (one, many) = (ros.action_client("one"), ros.action_client("many"));
@@ -294,13 +298,14 @@ fn every_way_out_of_active_ends_a_goal_and_a_stop_is_the_last_message(ros: &mut 
                     while !script.has("released") {
                         let _ = out.publish(text("drive"));
                         script.note("driving");
-                        peer.sleep(ms(1));
+                        peer.sleep_steady(ms(1));
                     }
                     script.note("returned");
                     Ok(GoalOutcome::Succeeded(result(1)))
                 });
                 Ok(())
             })
+            .map(drop)
         });
         let (node, _) = script.start_with(ros, script.options(name), State::Active);
         ros.expect("the topic is matched", || ros.endpoints(name) == (1, 1));

@@ -31,6 +31,7 @@ on_both![
     a_task_can_block_on_a_service_of_its_own_node,
     a_stopped_task_sends_nothing_then_or_later,
     a_request_that_a_stopped_task_left_waiting_is_never_sent,
+    a_request_of_a_teardown_hook_is_not_sent_in_the_next_activation,
 ];
 
 /// Configures a node, and returns a client that it has made.
@@ -422,5 +423,27 @@ fn a_call_with_a_callback_is_refused_at_once_while_inactive(ros: &mut Ros) -> Re
     ros.settle();
     assert_eq!(script.journal(), ["configure", "true", "activate"]);
     assert_eq!(node.state(), State::Active);
+    Ok(())
+}
+
+fn a_request_of_a_teardown_hook_is_not_sent_in_the_next_activation(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    let (_, remote, client) = start_with_client(ros, &script, true);
+    let (parking, (sender, calls)) = (client.clone(), std::sync::mpsc::channel());
+    script.on("deactivate", move |_, _| {
+        drop(sender.send(parking.call(Default::default(), PATIENCE)));
+        Ok(())
+    });
+    for state in [State::Active, State::Inactive, State::Active] {
+        remote.walk_to(state);
+    }
+    script.take_journal();
+    let _server = serve(ros, &script)?;
+    call(&client)?;
+    assert!(matches!(
+        calls.recv()?.wait(),
+        Err(CallError::Refused { .. })
+    ));
+    assert_eq!(script.journal(), ["served"]);
     Ok(())
 }

@@ -424,7 +424,7 @@ fn a_stall_timeout_of_zero_never_stalls(ros: &mut Ros) -> Result {
     );
     let peer = ros.peer.clone();
     let block = node.call(move |_, _| {
-        peer.sleep(ms(4500));
+        peer.sleep_steady(ms(4500));
         Ok(())
     });
     block.wait()?;
@@ -463,7 +463,7 @@ fn a_slow_callback_just_after_deactivation_is_no_stall(ros: &mut Ros) -> Result 
     let (node, remote) = script.start_with(ros, options, State::Active);
     assert!(remote.request(Transition::Deactivate));
     let peer = ros.peer.clone();
-    node.inspect(move |_| peer.sleep(ms(1200))).wait()?;
+    node.inspect(move |_| peer.sleep_steady(ms(1200))).wait()?;
     assert_eq!(
         (node.state(), node.status().failure),
         (State::Inactive, None)

@@ -20,6 +20,7 @@ on_both![
     teardown_hooks_can_publish_and_other_threads_cannot,
     ungated_entities_work_while_inactive,
     a_call_through_the_handle_is_gated,
+    a_teardown_hook_does_not_let_held_messages_out,
 ];
 
 /// Lets a scenario use a publisher that a hook creates.
@@ -97,21 +98,24 @@ fn a_latched_sample_is_delivered_once_on_activation_before_anything_else(ros: &m
     let (_, remote) = script.start_in(ros, State::Inactive);
     ros.expect("the node subscribes", || maps.subscription_count() == 1);
     ros.settle();
-    let after_a_spell_active = || {
+    let after_a_spell_active = |entries| {
         remote.walk_to(State::Active);
+        ros.expect("the callbacks have run", || {
+            script.journal().len() >= entries
+        });
         ros.settle();
         remote.walk_to(State::Inactive);
         script.take_journal()
     };
     assert_eq!(
-        after_a_spell_active(),
+        after_a_spell_active(3),
         ["activate", "map 1", "tick", "deactivate"]
     );
-    assert_eq!(after_a_spell_active(), ["activate", "deactivate"]);
+    assert_eq!(after_a_spell_active(1), ["activate", "deactivate"]);
     maps.publish(text("map 2"))?;
     maps.publish(text("map 3"))?;
     ros.settle();
-    assert_eq!(after_a_spell_active(), ["activate", "map 3", "deactivate"]);
+    assert_eq!(after_a_spell_active(2), ["activate", "map 3", "deactivate"]);
     Ok(())
 }
 
@@ -129,19 +133,26 @@ fn the_latched_samples_of_every_publisher_survive_the_gate(ros: &mut Ros) -> Res
         ctx.create_subscription(
             "tf_static".keep_last(2).transient_local(),
             Scripted::note_text,
+        )?;
+        // Matched after the one above, so it shows when that one has its samples.
+        ctx.create_subscription(
+            "tf_static".keep_last(2).transient_local().ungated(),
+            |node, _, _: Text| {
+                node.script.note("witnessed");
+                Ok(())
+            },
         )
         .map(drop)
     });
-    let (_, remote) = script.start_in(ros, State::Inactive);
-    ros.expect("the node subscribes", || {
-        publishers
-            .iter()
-            .all(|publisher| publisher.subscription_count() == 1)
-    });
+    let (_, remote) = ros.start::<Scripted>(script.options("node"));
+    remote.walk_to(State::Inactive);
+    ros.expect("the samples have arrived", || script.journal().len() > 6);
     ros.settle();
     // The samples must not depend on their publishers still being there.
     drop(publishers);
+    script.take_journal();
     remote.walk_to(State::Active);
+    ros.expect("the callbacks have run", || script.journal().len() > 6);
     ros.settle();
     let mut journal = script.journal();
     journal.sort();
@@ -295,5 +306,22 @@ fn a_call_through_the_handle_is_gated(ros: &mut Ros) -> Result {
         .wait()
         .is_err());
     assert_eq!(remote.state(), State::Active);
+    Ok(())
+}
+
+fn a_teardown_hook_does_not_let_held_messages_out(ros: &mut Ros) -> Result {
+    let (script, inbox) = (Script::default(), ros.inbox("power".transient_local()));
+    let out = Lent::by(&script, "configure", "power".transient_local());
+    let in_hook = out.clone();
+    script.on("cleanup", move |_, _| {
+        in_hook.say("off")?;
+        Err(refusal("busy"))
+    });
+    let (_, remote) = script.start_in(ros, State::Inactive);
+    assert_eq!(out.say("on")?, Delivery::Held);
+    assert!(!remote.request(Transition::Cleanup));
+    assert_eq!(texts(inbox.next(1)), ["off"]);
+    remote.walk_to(State::Active);
+    assert_eq!(texts(inbox.next(1)), ["on"]);
     Ok(())
 }

@@ -115,6 +115,7 @@ impl Script {
         let (script, options) = (Self::default(), options.into());
         script.on("configure", move |_, ctx| {
             ctx.create_action_server(options.clone(), on_goal.clone())
+                .map(drop)
         });
         script
     }

@@ -188,7 +188,7 @@ fn a_callback_stalls_at_the_timeout_and_no_sooner() -> Result {
     ros.advance(ms(1234));
     let states = node.call(move |_, ctx| {
         Ok([3999, 1, 29_999, 1].map(|pause| {
-            peer.sleep(ms(pause));
+            peer.sleep_steady(ms(pause));
             ctx.state()
         }))
     });

@@ -113,7 +113,12 @@ fn no_callback_overlaps_or_follows_a_teardown_in_a_flood() {
     let flood = ros.peer.create_publisher::<Text>("flood").unwrap();
     under_load(
         2,
-        || flood.publish(text("data")).unwrap(),
+        || {
+            flood.publish(text("data")).unwrap();
+            node.set_parameter("limit", fastrand::i64(0..100))
+                .wait()
+                .unwrap();
+        },
         || {
             for _ in 0..100 {
                 cycle(&node, &[Transition::Configure, Transition::Activate]);
@@ -154,7 +159,12 @@ fn twenty_nodes_activated_by_their_events_all_come_up() {
         .map(activate_on_event)
         .collect::<Result<Vec<_>>>()
         .unwrap();
-    ros.settle();
+    // It shares the nodes' participant, and so knows what they have discovered.
+    let insider = ros.add_plain_node("insider");
+    ros.expect("the nodes have discovered both subscriptions", || {
+        let topic = |index| format!("{}/node{index}/transition_event", ros.namespace);
+        (0..20).all(|index| insider.graph().subscriptions(&topic(index)).unwrap().len() == 2)
+    });
     for _ in 0..10 {
         remotes
             .iter()

@@ -3,11 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
-use rclrs_lifecycle::prelude::*;
+use rclrs_lifecycle::{prelude::*, ros_env::std_srvs::srv::Trigger};
 
 use crate::{
+    goals::{steps, Wait},
     ros::Ros,
     scripted::{text, texts, Script, Scripted, Text},
+    services::{answer, refusing},
     support::ms,
 };
 
@@ -55,7 +57,8 @@ fn script(seed: u64, out: &Arc<Mutex<Option<Publisher<Text>>>>) -> Script {
         let (dice, out) = (Arc::clone(&dice), Arc::clone(out));
         script.on(hook, move |script, ctx| {
             if matches!(hook, "configure" | "activate") {
-                let (ticks, messages) = (Arc::clone(&dice), Arc::clone(&dice));
+                let [ticks, messages, requests, goals, values] =
+                    [(); 5].map(|()| Arc::clone(&dice));
                 let callback =
                     |node: &mut Scripted, ctx: &mut Context<Scripted>, dice: &Mutex<Rng>| {
                         node.script.note("callback");
@@ -64,6 +67,21 @@ fn script(seed: u64, out: &Arc<Mutex<Option<Publisher<Text>>>>) -> Script {
                 ctx.create_timer(ms(2), move |node, ctx| callback(node, ctx, &ticks))?;
                 ctx.create_subscription(hook, move |node, ctx, _: Text| {
                     callback(node, ctx, &messages)
+                })?;
+                ctx.create_service::<Trigger>(hook, refusing(), move |node, ctx, _| {
+                    callback(node, ctx, &requests).map(|()| answer(true, "done"))
+                })?;
+                ctx.create_action_server::<Wait>(hook, move |node, ctx, request| {
+                    let (ticks, values) = (Arc::clone(&goals), Arc::clone(&values));
+                    ctx.create_goal_timer(request.accept(), ms(3), move |node, ctx, _| {
+                        callback(node, ctx, &ticks)
+                    })?;
+                    ctx.spawn_task_then(
+                        "task",
+                        |_| Ok(()),
+                        move |node, ctx, ()| callback(node, ctx, &values),
+                    )?;
+                    callback(node, ctx, &goals)
                 })?;
             }
             let mut out = out.lock().unwrap();
@@ -130,6 +148,13 @@ fn walk(mut ros: Ros, seed: u64, stands_still: bool) -> Vec<String> {
     let heard = ros.inbox::<Text>("out");
     let inputs =
         ["configure", "activate"].map(|topic| ros.peer.create_publisher::<Text>(topic).unwrap());
+    let clients = ["configure", "activate"].map(|name| {
+        let service = ros.peer.create_client::<Trigger>(name).unwrap();
+        (
+            service,
+            ros.peer.create_action_client::<Wait>(name).unwrap(),
+        )
+    });
     for _ in 0..60 {
         match dice.u8(..40) {
             0 => node.raise_fault(anyhow!("from outside")),
@@ -142,7 +167,13 @@ fn walk(mut ros: Ros, seed: u64, stands_still: bool) -> Vec<String> {
                     .step_toward(goal)
                     .map(|transition| remote.request(transition));
             }
-            23..=30 => inputs
+            23..=25 => {
+                for (service, action) in &clients {
+                    drop(service.call(Default::default(), ms(20)));
+                    drop(action.send_goal(steps(1), ms(20)));
+                }
+            }
+            26..=30 => inputs
                 .iter()
                 .for_each(|input| input.publish(text("input")).unwrap()),
             _ => ros.sleep(ms(dice.u64(..10))),

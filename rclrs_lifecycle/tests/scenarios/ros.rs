@@ -75,6 +75,16 @@ impl Ros {
         }
     }
 
+    /// Adds a node without a lifecycle, beside the managed ones.
+    pub(crate) fn add_plain_node(&mut self, name: &str) -> PlainNode {
+        let options = NodeOptions::new(name).namespace(&self.namespace);
+        match &mut self.backend {
+            Backend::Mock(mock) => mock.add_plain_node(options),
+            Backend::Dds { nodes, .. } => nodes.as_ref().unwrap().add_plain_node(options),
+        }
+        .unwrap()
+    }
+
     /// Adds a node and connects to it as a manager would.
     #[track_caller]
     pub(crate) fn start<N: LifecycleNode>(
@@ -95,7 +105,7 @@ impl Ros {
     }
 
     pub(crate) fn sleep(&self, duration: Duration) {
-        self.peer.sleep(duration);
+        self.peer.sleep_steady(duration);
     }
 
     /// Gives what must not happen the time to.

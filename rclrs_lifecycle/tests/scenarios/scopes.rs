@@ -76,6 +76,9 @@ fn a_failed_configure_leaves_nothing_behind(ros: &mut Ros) -> Result {
     });
     script.note("fixed");
     remote.walk_to(State::Active);
+    ros.expect("the new endpoints are discovered", || {
+        ros.endpoints("half_built") == (1, 1)
+    });
     ros.settle();
     assert_eq!(
         (ros.endpoints("half_built"), script.has("leftover")),

@@ -22,6 +22,7 @@ on_both![
     a_handler_that_shuts_its_node_down_still_answers,
     a_burst_of_requests_is_answered_in_full,
     a_service_leaves_the_graph_with_its_scope_or_when_destroyed,
+    a_service_made_while_active_serves_a_client_that_was_waiting,
 ];
 
 pub(crate) fn answer(success: bool, message: impl Into<String>) -> Trigger_Response {
@@ -332,5 +333,18 @@ fn the_mock_says_why_a_call_went_unanswered() -> Result {
         "/mute got the request and sent no response; the node /node is unconfigured"
     );
     assert!(ros.elapsed().is_zero());
+    Ok(())
+}
+
+fn a_service_made_while_active_serves_a_client_that_was_waiting(ros: &mut Ros) -> Result {
+    let (node, _remote) = Script::default().start_in(ros, State::Active);
+    for round in 0..20 {
+        let name = format!("reset{round}");
+        let client = ros.peer.create_client(&name)?;
+        let waiting = start(&client);
+        node.call(move |_, ctx| ctx.create_service::<Trigger>(&name, refusing(), handle))
+            .wait()?;
+        assert_eq!(waiting.wait()?, answer(true, "done"));
+    }
     Ok(())
 }

@@ -65,7 +65,7 @@ fn ticks_that_a_slow_callback_missed_are_skipped(ros: &mut Ros) -> Result {
     script.on("configure", move |_, ctx| {
         let peer = peer.clone();
         ctx.create_timer(ms(1).once(), move |_, _| {
-            peer.sleep(ms(300));
+            peer.sleep_steady(ms(300));
             Ok(())
         })?;
         ctx.create_timer(ms(20), note_time).map(drop)

@@ -326,7 +326,7 @@ fn a_running_hook_delays_neither_get_state_nor_a_refusal(ros: &mut Ros) -> Resul
                 .as_ref()
                 .is_some_and(|rejection| rejection.kind == FailureKind::Busy)
         });
-        second.peer.sleep(ms(300));
+        second.peer.sleep_steady(ms(300));
         script.note("done");
         Ok(())
     });

@@ -2,9 +2,10 @@
 
 use std::{process::ExitCode, time::Duration};
 
-use rclrs_lifecycle::{plain::PlainNode, prelude::*, Runtime};
+use rclrs_lifecycle::{plain::PlainNode, prelude::*, GoalStatus, Runtime};
 
 use crate::{
+    goals::{count_down_in_a_task, ending, start},
     scripted::{text, texts, Script, Scripted, Text},
     support::{expect, ms, Domain, Inbox, Process, Remote, PATIENCE},
 };
@@ -29,12 +30,17 @@ fn child_main() -> ExitCode {
                 ctx.create_subscription("block", |_, _, _: Text| loop {
                     std::thread::park();
                 })?;
+                ctx.create_action_server("wait", count_down_in_a_task)?;
             }
             if let Some(words) = ctx.resource::<Option<Publisher<Text>>>()? {
                 let _ = words.publish(text(hook));
             }
             match std::env::var(hook).as_deref() {
-                Ok("slow") => std::thread::sleep(ms(500)),
+                Ok("slow") => {
+                    // A wait ends when the signal has been seen, and the hook then goes on for a moment.
+                    let _ = ctx.sleep_steady(PATIENCE);
+                    std::thread::sleep(ms(200));
+                }
                 Ok("stuck") => std::thread::sleep(PATIENCE * 10),
                 Ok("waiting") => drop(ctx.wait_for_message::<Text>("nothing", PATIENCE * 10)?),
                 Ok("failing") => bail!("the brake is broken"),
@@ -49,6 +55,11 @@ fn child_main() -> ExitCode {
                 .add_plain_node("never_leaves")?
                 .post(|| std::thread::sleep(PATIENCE * 10));
         }
+        if std::env::var_os("lose_thread").is_some() {
+            runtime
+                .add_plain_node("doomed")?
+                .post(|| panic!("a thread is lost"));
+        }
         runtime.add_node::<Scripted>(script.options("child").resource(None::<Publisher<Text>>))
     })
 }
@@ -57,7 +68,8 @@ struct Child {
     process: Process,
     peer: PlainNode,
     _runtime: Runtime,
-    _domain: Domain,
+    #[allow(dead_code, reason = "without prompt discovery it is only held")]
+    domain: Domain,
 }
 
 impl Child {
@@ -85,7 +97,7 @@ impl Child {
                 .add_plain_node(format!("parent{}", domain.id))
                 .unwrap(),
             _runtime: runtime,
-            _domain: domain,
+            domain,
         }
     }
 
@@ -155,10 +167,11 @@ fn a_signal_in_any_state_runs_the_teardown_and_exits_cleanly() {
                 "{signal} while {state}"
             );
             assert_eq!(child.hooks(), [before, teardown].concat());
-            assert_eq!(
-                texts(words.take()),
-                if has_publisher { teardown } else { &[] }
-            );
+            let expected = if has_publisher { teardown } else { &[] };
+            expect(&child.peer, "the last words arrive", || {
+                let heard = texts(words.peek());
+                heard.len() >= expected.len() && heard[heard.len() - expected.len()..] == *expected
+            });
             remote.expect_status(|status| status.state == State::Finalized);
         }
     }
@@ -172,7 +185,8 @@ fn a_signal_during_a_hook_waits_for_it_even_if_it_arrives_twice() {
     assert_eq!(child.process.wait().code(), Some(0));
     assert_eq!(child.hooks(), ["configure", "shutdown", "cleanup"]);
 
-    let mut child = Child::spawn(&[], &[]);
+    // Leaving the graph outlasts the time that a second signal gives a teardown.
+    let mut child = Child::spawn(&[("goodbye", "stuck")], &[]);
     child.connect(State::Active);
     child.process.signal("INT");
     child.process.expect_output("<deactivate>");
@@ -274,6 +288,46 @@ fn the_command_line_names_the_node_or_is_refused_with_a_reason() {
 }
 
 #[test]
+fn a_process_that_loses_one_of_the_librarys_threads_ends() {
+    let mut child = Child::spawn(&[("lose_thread", "1")], &[]);
+    assert!(!child.process.wait().success());
+    child.process.expect_output("a thread is lost");
+}
+
+#[test]
+fn values_that_would_bring_rclrs_down_are_read_or_refused() {
+    let file = concat!(env!("CARGO_TARGET_TMPDIR"), "/beyond_rclrs.yaml");
+    let with = |values| {
+        std::fs::write(file, format!("/**: {{ros__parameters: {{{values}}}}}")).unwrap();
+        Child::spawn(&[], &["--params-file", file])
+    };
+    with("plugins: []").connect(State::Active);
+    let mut child = with("use_sim_time: 'true'");
+    assert_eq!(child.process.wait().code(), Some(1));
+    child.process.expect_output("its quotes make text");
+}
+
+#[cfg(feature = "prompt-discovery")]
+#[test]
+fn a_new_runtime_finds_a_peer_that_answers_once_and_never_announces_itself() {
+    let profile = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/scenarios/quiet_participant.xml"
+    );
+    let variables = [
+        "FASTRTPS_DEFAULT_PROFILES_FILE",
+        "FASTDDS_DEFAULT_PROFILES_FILE",
+    ];
+    let child = Child::spawn(&variables.map(|variable| (variable, profile)), &[]);
+    child.connect(State::Unconfigured);
+    for _ in 0..20 {
+        let runtime = child.domain.runtime();
+        let remote = Remote::connect(&runtime.add_plain_node("newcomer").unwrap(), "child");
+        assert_eq!(remote.state(), State::Unconfigured);
+    }
+}
+
+#[test]
 fn failed_configures_leak_no_threads_descriptors_or_memory() {
     let child = Child::spawn(&[("configure", "failing")], &[]);
     let remote = child.connect(State::Unconfigured);
@@ -302,8 +356,12 @@ fn the_threads_of_an_idle_node_sleep() {
             let threads = std::fs::read_dir(child.proc() + "/task")
                 .unwrap()
                 .map(|thread| thread.unwrap().path());
-            let is_ours =
-                |name: String| ["child", "control", "io", "pulse", "graph"].contains(&name.trim());
+            let is_ours = |name: String| {
+                [
+                    "child", "control", "io", "pulse", "graph", "qos", "actions", "resend",
+                ]
+                .contains(&name.trim())
+            };
             let ours: Vec<_> = threads
                 .filter(|thread| std::fs::read_to_string(thread.join("comm")).is_ok_and(is_ours))
                 .collect();
@@ -322,6 +380,10 @@ fn the_threads_of_an_idle_node_sleep() {
             State::Finalized,
         ] {
             let _remote = child.connect(state);
+            if state == State::Active {
+                let client = child.peer.create_action_client("wait").unwrap();
+                assert_eq!(ending(&start(&client, 0)).0, GoalStatus::Succeeded);
+            }
             expect(
                 &child.peer,
                 &format!("the threads sleep while {state}"),
@@ -344,7 +406,7 @@ fn a_paused_process_falls_silent_and_is_not_taken_for_stalled() {
     heartbeats.next(1);
     child.process.signal("STOP");
     heartbeats.take_settled();
-    child.peer.sleep(ms(1000));
+    child.peer.sleep_steady(ms(1000));
     assert_eq!(heartbeats.take(), []);
     child.process.signal("CONT");
     assert!(heartbeats.next(5).iter().all(|beat| beat.active));

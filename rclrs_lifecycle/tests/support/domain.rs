@@ -4,6 +4,8 @@ use std::{ffi::OsStr, fs::File, process::Command, sync::Once};
 
 use rclrs_lifecycle::{rclrs::InitOptions, Runtime};
 
+use super::{poll, PATIENCE};
+
 const LOOPBACK_ONLY: (&str, &str) = match env!("ROS_DISTRO").as_bytes() {
     b"humble" => ("ROS_LOCALHOST_ONLY", "1"),
     _ => ("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST"),
@@ -26,9 +28,8 @@ impl Domain {
             .ok()?;
             lock.try_lock().ok().map(|()| Self { id, _lock: lock })
         };
-        (20..80)
-            .find_map(claim)
-            .expect("all test domains are in use")
+        // A machine may run more tests at once than there are domains.
+        poll(PATIENCE * 10, || (20..80).find_map(claim)).expect("all test domains are in use")
     }
 
     pub fn runtime(&self) -> Runtime {

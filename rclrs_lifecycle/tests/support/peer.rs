@@ -12,7 +12,7 @@ use rclrs_lifecycle::{
     State, Status, Transition, TransitionEvent,
 };
 
-use super::{PATIENCE, QUIET};
+use super::{ms, PATIENCE, QUIET};
 
 /// Waits until `condition` holds, and fails the test if it never does.
 #[track_caller]
@@ -63,7 +63,7 @@ impl<T: MessageIDL> Inbox<T> {
 
     /// Takes what has arrived after a quiet moment.
     pub fn take_settled(&self) -> Vec<T> {
-        self.peer.sleep(QUIET);
+        self.peer.sleep_steady(QUIET);
         self.take()
     }
 
@@ -94,7 +94,8 @@ impl<T: MessageIDL> Inbox<T> {
     }
 }
 
-/// A lifecycle node, through its standard endpoints alone. It never resends, so a lost reply fails the test.
+/// A lifecycle node, through its standard endpoints alone. Once connected it never resends, so a lost
+/// reply fails the test.
 pub struct Remote {
     pub peer: PlainNode,
     pub change_state: PlainClient<srv::ChangeState>,
@@ -119,7 +120,12 @@ impl Remote {
             change_state: peer.create_client(&format!("{node}/change_state")).unwrap(),
             get_state: peer.create_client(&format!("{node}/get_state")).unwrap(),
         };
-        remote.state();
+        // rclpy drops its reply to a client that it has yet to discover.
+        let ask = || remote.get_state.call(Default::default(), ms(1000)).wait();
+        assert!(
+            (0..PATIENCE.as_secs()).any(|_| ask().is_ok()),
+            "{node} never answered"
+        );
         remote
     }
 
@@ -160,6 +166,9 @@ impl Remote {
     /// Requests each step on the way to `goal`, all of which must succeed.
     #[track_caller]
     pub fn walk_to(&self, goal: State) {
+        expect(&self.peer, "the node is at rest", || {
+            self.state().is_primary()
+        });
         while let Some(transition) = self.state().step_toward(goal) {
             assert!(
                 self.request(transition),

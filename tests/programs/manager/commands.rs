@@ -130,7 +130,7 @@ fn lost_and_late_requests_and_replies_run_each_hook_once() {
         let _manager = stack.manager(&["node_names:=[lossy]"]);
         assert!(stack.command(Command::Startup));
         // The late copies arrive meanwhile, and a bare id would end an rclpy node.
-        stack.peer.sleep(ms(1000));
+        stack.peer.sleep_steady(ms(1000));
         assert_eq!(Remote::connect(&stack.peer, "real").state(), State::Active);
         assert!(stack.is_active());
         stack.expect_hooks(&node, &["real configure", "real activate"]);

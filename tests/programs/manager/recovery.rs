@@ -22,7 +22,7 @@ fn a_killed_node_is_brought_back_after_its_dependants_have_stopped() {
     for downtime in [ms(200), ms(30_000)] {
         victim.signal("KILL");
         victim.wait();
-        stack.peer.sleep(downtime);
+        stack.peer.sleep_steady(downtime);
         victim = stack.rclpy(&["b,bond"]);
         stack.expect_hooks(&victim, &["b configure", "b activate"]);
         stack.expect_active(true);
@@ -90,7 +90,7 @@ fn a_respawned_node_stays_down_if_reconnection_is_off() {
     victim.signal("KILL");
     let respawned = stack.rclpy(&["b,bond"]);
     stack.expect_diagnostics("attempt_respawn_reconnection is off");
-    stack.peer.sleep(ms(1500));
+    stack.peer.sleep_steady(ms(1500));
     stack.expect_hooks(&other, &["a configure", "a activate", "a deactivate"]);
     stack.expect_hooks(&respawned, &[]);
     assert!(stack.command(Command::Startup));
@@ -113,7 +113,7 @@ fn a_node_that_is_deactivated_by_hand_pauses_the_group_until_resume() {
                 .level,
             1
         );
-        stack.peer.sleep(ms(1000));
+        stack.peer.sleep_steady(ms(1000));
         assert!(remotes
             .iter()
             .all(|remote| remote.state() == State::Inactive));
@@ -126,11 +126,11 @@ fn a_pause_of_the_manager_longer_than_the_bond_timeout_breaks_nothing() {
     let nodes = stack.rclpy(&["a,bond", "b"]);
     let manager = stack.manager(&["node_names:=[a, b]"]);
     assert!(stack.command(Command::Startup));
-    stack.peer.sleep(ms(500));
+    stack.peer.sleep_steady(ms(500));
     manager.signal("STOP");
-    stack.peer.sleep(ms(6000));
+    stack.peer.sleep_steady(ms(6000));
     manager.signal("CONT");
-    stack.peer.sleep(ms(1000));
+    stack.peer.sleep_steady(ms(1000));
     assert!(stack.is_active());
     stack.expect_hooks(
         &nodes,
