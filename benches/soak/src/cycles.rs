@@ -31,10 +31,16 @@ use crate::{
 
 /// What queues may still add after the warm-up, as they meet a longer burst.
 const MOST_RUST_GROWTH_KIB: u64 = 64;
-/// What the allocator's arenas and the middleware's pools may add.
-const MOST_POOL_GROWTH_KIB: u64 = 4096;
-/// Fast DDS keeps the match count of every endpoint that has ever been, in its `EDP` class.
-const MIDDLEWARE_KIB_PER_CYCLE: u64 = 2;
+/// What the middleware's queues may add in the same way.
+const MOST_HEAP_GROWTH_KIB: u64 = 1024;
+/// What the allocator may add in free blocks that it keeps.
+const MOST_RESIDENT_GROWTH_KIB: u64 = 4096;
+/// Fast DDS 2 keeps the match count of every endpoint that has ever been: see `EDP::writer_status_`.
+/// That is 1 KiB a cycle, in a pool that doubles.
+const MIDDLEWARE_KIB_PER_CYCLE: u64 = match env!("ROS_DISTRO").as_bytes() {
+    b"humble" | b"jazzy" => 2,
+    _ => 0,
+};
 /// The library starts a thread for the first reply that it has to send again.
 const MOST_NEW_THREADS: usize = 1;
 
@@ -85,6 +91,7 @@ impl Witness {
 #[derive(Debug)]
 struct Footprint {
     rust_heap_kib: u64,
+    heap_kib: u64,
     private_kib: u64,
     threads: usize,
     descriptors: usize,
@@ -102,8 +109,10 @@ impl Footprint {
             .1
             .split_whitespace()
             .next();
+        let (rust_heap_kib, heap_kib) = crate::heap::latest_kib(&process.output());
         Self {
-            rust_heap_kib: crate::heap::latest(&process.output()) / 1024,
+            rust_heap_kib,
+            heap_kib,
             private_kib: heap.unwrap().parse().unwrap(),
             threads: fs::read_dir(path("task")).unwrap().count(),
             descriptors: fs::read_dir(path("fd")).unwrap().count(),
@@ -179,10 +188,15 @@ pub fn run(report: &Report, count: usize) {
         last.rust_heap_kib <= first.rust_heap_kib + MOST_RUST_GROWTH_KIB,
         "the Rust heap grows"
     );
-    let allowance = MOST_POOL_GROWTH_KIB + MIDDLEWARE_KIB_PER_CYCLE * count as u64;
+    let leak = MIDDLEWARE_KIB_PER_CYCLE * count as u64;
     assert!(
-        last.private_kib <= first.private_kib + allowance,
-        "memory grows"
+        last.heap_kib <= first.heap_kib + MOST_HEAP_GROWTH_KIB + leak,
+        "the heap grows"
+    );
+    // A short run ends before every thread's stack and arena has been touched.
+    assert!(
+        report.is_short || last.private_kib <= first.private_kib + MOST_RESIDENT_GROWTH_KIB + leak,
+        "resident memory grows"
     );
     assert!(
         last.threads <= first.threads + MOST_NEW_THREADS,

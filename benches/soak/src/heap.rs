@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-const PREFIX: &str = "live bytes ";
+const PREFIX: &str = "live KiB ";
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 
@@ -31,18 +31,30 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// Prints the count five times a second, for [`latest`] in another process.
+/// What the whole process has allocated and not freed, in C++ too.
+fn all_live() -> usize {
+    // SAFETY: the call only reads the allocator's counters, under its locks.
+    let counters = unsafe { libc::mallinfo2() };
+    counters.uordblks + counters.hblkhd
+}
+
+/// Prints the counts five times a second, for [`latest_kib`] in another process.
 pub fn keep_printing() {
     thread::spawn(|| loop {
-        println!("{PREFIX}{}", LIVE.load(Relaxed));
+        println!(
+            "{PREFIX}{} {}",
+            LIVE.load(Relaxed) / 1024,
+            all_live() / 1024
+        );
         thread::sleep(Duration::from_millis(200));
     });
 }
 
-pub fn latest(output: &str) -> u64 {
-    let count = output
-        .lines()
-        .rev()
-        .find_map(|line| line.strip_prefix(PREFIX)?.parse().ok());
-    count.expect("the node has not printed its heap")
+/// Rust's part of the heap, and all of it.
+pub fn latest_kib(output: &str) -> (u64, u64) {
+    let counts = output.lines().rev().find_map(|line| {
+        let (rust, all) = line.strip_prefix(PREFIX)?.split_once(' ')?;
+        Some((rust.parse().ok()?, all.parse().ok()?))
+    });
+    counts.expect("the node has not printed its heap")
 }

@@ -77,11 +77,14 @@ fn soak(arguments: &[String]) -> ExitCode {
     };
     let deadline = Instant::now() + Duration::from_secs(seconds.into());
     let run = |part: &Part| {
-        let (report, started) = (Report::new(part.name, deadline), Instant::now());
-        let count = if short.is_empty() {
-            part.full
-        } else {
+        let (report, started) = (
+            Report::new(part.name, !short.is_empty(), deadline),
+            Instant::now(),
+        );
+        let count = if report.is_short {
             part.short
+        } else {
+            part.full
         };
         report.attempt(|| (part.run)(&report, count));
         let violations = report.violations();

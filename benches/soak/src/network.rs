@@ -10,9 +10,12 @@ use std::{
 use crate::{
     report::Report,
     stack::{self, await_that, Stack, ALL_ACTIVE, BOND_TIMEOUT, LOST, NODES},
+    support::poll,
 };
 
 const LOSS_PER_ROUND: Duration = Duration::from_secs(12);
+/// DDS repairs a lost packet only at its next heartbeat, seconds later, and a start-up has many to lose.
+const LONGEST_LOSSY_START: Duration = Duration::from_secs(180);
 /// Partitions alternate. The second outlasts the 20 s after which Fast DDS forgets a peer.
 const PARTITIONS: [Duration; 2] = [Duration::from_secs(6), Duration::from_secs(25)];
 /// The bond's time-out, and some time for the manager to say so.
@@ -101,14 +104,17 @@ pub fn run(report: &Report, rounds: usize) {
         "respawn_stable_duration:=0.0",
         "bond_respawn_max_duration:=60.0",
     ];
+    lose(10);
+    let started = Instant::now();
     let mut stack = Stack::start(
         || stack::start_manager(&|program| hosts[0].command(program), &parameters),
         |node| stack::start_node(&|program| hosts[1].command(program), node, &[]),
     );
-    stack.await_active(0);
+    let has_started = || (stack.logged(ALL_ACTIVE) > 0).then_some(());
+    poll(LONGEST_LOSSY_START, has_started).expect("the stack did not start under loss");
+    report.times("a cold start under loss", [started.elapsed()]);
 
     let lossy = LOSS_PER_ROUND * rounds as u32;
-    lose(10);
     sleep(lossy);
     let [[arrived, dropped], [returned, dropped_back]] = hosts.each_ref().map(Host::packets);
     let (arrived, dropped) = (arrived + returned, dropped + dropped_back);

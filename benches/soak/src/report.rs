@@ -12,14 +12,17 @@ const MOST_VIOLATIONS: usize = 5;
 
 pub struct Report {
     part: &'static str,
+    /// A short run is a debug build on a shared machine, so it holds times to looser limits.
+    pub is_short: bool,
     deadline: Instant,
     violations: AtomicUsize,
 }
 
 impl Report {
-    pub fn new(part: &'static str, deadline: Instant) -> Self {
+    pub fn new(part: &'static str, is_short: bool, deadline: Instant) -> Self {
         Self {
             part,
+            is_short,
             deadline,
             violations: AtomicUsize::new(0),
         }

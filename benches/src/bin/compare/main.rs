@@ -8,6 +8,7 @@ mod local;
 mod process;
 mod report;
 mod side;
+mod tool;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -62,6 +63,7 @@ const ROWS: &[Row] = &[
     ("nodes",      "nodes in one process", &[25, 100],             3,  Peers::Libraries,    lifecycle::many_nodes),
     ("entities",   "entities",             &[125, 500],            3,  Peers::Libraries,    lifecycle::many_entities),
     ("parameters", "parameters",           &[500, 2000],           3,  Peers::Libraries,    lifecycle::many_parameters),
+    ("tool",       "nodes in one process", &[7, 50],               5,  Peers::None,         tool::status_and_set),
     ("gate",       "publishes",            &[10_000],              5,  Peers::None,         local::gate),
     ("mock",       "nodes",                &[1, 100],              5,  Peers::None,         local::mock),
 ];

@@ -32,7 +32,7 @@ pub fn installed(path: impl AsRef<Path>) -> Option<PathBuf> {
         .find(|file| file.exists())
 }
 
-fn built(name: &str) -> Result<PathBuf> {
+pub fn built(name: &str) -> Result<PathBuf> {
     Ok(std::env::current_exe()?.with_file_name(name))
 }
 
