@@ -3,7 +3,6 @@
 mod client;
 mod flight;
 mod goal;
-
 mod ledger;
 mod link;
 mod serve;

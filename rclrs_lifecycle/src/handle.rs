@@ -99,15 +99,8 @@ impl<N: LifecycleNode> NodeHandle<N> {
     /// Closes the gates now, and sends the node to error processing.
     ///
     /// An Unconfigured or Finalized node has nothing to stop, so there the fault is only logged and shown.
-    /// From a task that has been stopped it is only logged, because the node has moved on.
     pub fn raise_fault(&self, error: impl Into<Error>) {
-        let error = error.into();
-        match Revocation::current().has_happened() {
-            true => self.control.logger().error(format_args!(
-                "a task raised a fault after it was stopped: {error:#}"
-            )),
-            false => self.control.raise(Origin::Raised, error),
-        }
+        self.control.raise(Origin::Raised, error.into());
     }
 
     /// Runs `callback` on the node's thread, if the node is Active now and stays so until its turn comes.

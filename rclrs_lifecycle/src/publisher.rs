@@ -116,12 +116,21 @@ impl<T: Message> Publisher<T> {
             }
             _ => {}
         }
-        match passage {
-            // What is held waits for an activation: this gate is open for the hook alone.
-            Passage::LastWords => outlet.said_last_words = true,
-            _ => outlet.send_held(&shared.topic)?,
+        let message = message.into_cow();
+        if passage == Passage::LastWords {
+            outlet.said_last_words = true;
+            // What is held waits for an activation, and must not then replace this newer message.
+            if !outlet.held.is_empty() {
+                qos::push_within(
+                    &mut outlet.held,
+                    qos::depth(&shared.qos),
+                    T::clone(&message),
+                );
+            }
+        } else {
+            outlet.send_held(&shared.topic)?;
         }
-        outlet.send(&shared.topic, message.into_cow())?;
+        outlet.send(&shared.topic, message)?;
         Ok(Delivery::Sent)
     }
 

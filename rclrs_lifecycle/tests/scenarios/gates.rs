@@ -322,6 +322,6 @@ fn a_teardown_hook_does_not_let_held_messages_out(ros: &mut Ros) -> Result {
     assert!(!remote.request(Transition::Cleanup));
     assert_eq!(texts(inbox.next(1)), ["off"]);
     remote.walk_to(State::Active);
-    assert_eq!(texts(inbox.next(1)), ["on"]);
+    assert_eq!(texts(inbox.next(2)), ["on", "off"]);
     Ok(())
 }

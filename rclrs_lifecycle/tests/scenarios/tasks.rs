@@ -25,7 +25,7 @@ on_both![
     a_queued_call_does_not_outlast_its_task,
     a_deactivation_that_stopped_a_task_cannot_be_refused,
     a_sleep_follows_simulated_time,
-    a_stopped_task_can_neither_move_its_node_nor_raise_a_fault,
+    a_stopped_task_cannot_move_its_node,
 ];
 
 /// Has each activation start `work`.
@@ -348,14 +348,14 @@ fn a_queued_call_does_not_outlast_its_task(ros: &mut Ros) -> Result {
     Ok(())
 }
 
-fn a_stopped_task_can_neither_move_its_node_nor_raise_a_fault(ros: &mut Ros) -> Result {
+fn a_stopped_task_cannot_move_its_node(ros: &mut Ros) -> Result {
     let script = Script::default();
     let (node, remote) = script.start_in(ros, State::Inactive);
     let own = node.clone();
     spawn_on_activate(&script, move |script, stop| {
         script.note("started");
         assert!(stop.sleep(PATIENCE * 2).is_err());
-        own.raise_fault(anyhow!("too late"));
+
         let refused = own.request_transition(Transition::Activate).try_take();
         script.note(refused.unwrap().unwrap_err().failure.reason);
         Ok(())
@@ -365,7 +365,7 @@ fn a_stopped_task_can_neither_move_its_node_nor_raise_a_fault(ros: &mut Ros) -> 
     ros.expect("the task is refused", || {
         script.has("the calling task has been stopped")
     });
-    ros.expect_log("a task raised a fault after it was stopped: too late");
+
     remote.expect_state(State::Inactive);
     assert!(script.causes().is_empty());
     Ok(())
