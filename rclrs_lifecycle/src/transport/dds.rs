@@ -1,7 +1,7 @@
 //! The backend for real ROS: rclrs makes the entities, and the middleware's listeners say when to take.
 
 mod adopt;
-#[cfg(all(feature = "prompt-discovery", target_os = "linux"))]
+#[cfg(all(feature = "prompt-discovery", target_os = "linux", target_env = "gnu"))]
 mod announcement;
 mod endpoints;
 mod executor;
@@ -70,7 +70,7 @@ impl Dds {
         let create = || self.commands.create_node(options);
         let (node, intercepted) = adopt::intercept(|| match *graph {
             // The first node brings the participant with it.
-            #[cfg(all(feature = "prompt-discovery", target_os = "linux"))]
+            #[cfg(all(feature = "prompt-discovery", target_os = "linux", target_env = "gnu"))]
             None => announcement::postpone(create),
             _ => create(),
         });

@@ -7,7 +7,14 @@
 //! No setting changes that order. So this module stands in front of the two libc functions through
 //! which the announcement leaves, and sends it a moment later. All else passes through unchanged.
 
-use std::{cell::RefCell, ffi::CStr, mem::ManuallyDrop, slice, sync::LazyLock};
+use std::{
+    cell::RefCell,
+    ffi::CStr,
+    mem::ManuallyDrop,
+    panic::{catch_unwind, resume_unwind, AssertUnwindSafe},
+    slice,
+    sync::LazyLock,
+};
 
 use libc::{c_int, c_void, iovec, msghdr, size_t, sockaddr, socklen_t, ssize_t};
 
@@ -46,9 +53,12 @@ thread_local! {
 
 /// Runs `start`, which creates the participant, and only then sends what DDS has sent on this thread.
 pub(super) fn postpone<T, E>(start: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    // Now, because a signal handler or a forked child must not be the first to need them.
+    let _ = (*NEXT_SENDTO, *NEXT_SENDMSG);
     HELD.with(|held| held.replace(Some(Vec::new())));
-    let started = start();
+    let started = catch_unwind(AssertUnwindSafe(start));
     let held = HELD.with(|held| held.take());
+    let started = started.unwrap_or_else(|panic| resume_unwind(panic));
     // After a failure the sockets are closed, and their numbers may be someone else's.
     for datagram in held.iter().flatten().filter(|_| started.is_ok()) {
         let Datagram { address, data, .. } = datagram;
