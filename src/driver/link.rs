@@ -21,6 +21,10 @@ use crate::{
 /// A silent node is asked twice a second, so without a limit its open calls would pile up.
 const LONGEST_OPEN_QUESTION: Duration = Duration::from_secs(60);
 
+/// A lost request holds up all later ones until DDS repairs it. Fast DDS looks for losses every 3 s, but
+/// with each request once the queue is full. Only the latest request and its reply matter.
+const QUEUE_DEPTH: u32 = 2;
+
 pub(super) struct Link {
     index: usize,
     inlet: Inlet,
@@ -64,8 +68,8 @@ impl Link {
                     on_status,
                 )?,
             ],
-            get_state: node.create_client(&name("get_state"))?,
-            change_state: node.create_client(&name("change_state"))?,
+            get_state: node.create_client(name("get_state").keep_last(QUEUE_DEPTH))?,
+            change_state: node.create_client(name("change_state").keep_last(QUEUE_DEPTH))?,
             service_timeout: config.service_timeout.min(LONGEST_OPEN_QUESTION),
             transition_timeout: config.transition_timeout,
         })

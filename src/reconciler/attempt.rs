@@ -6,8 +6,6 @@ use rclrs_lifecycle::{State, Transition};
 
 use super::{Cause, RequestId};
 
-const MOST_SENDS: u32 = 10;
-
 /// How long to wait for an answer after asking `times` times. Asks fall at 0, 0.2, 0.5, 1, 1.5 s...
 pub(super) fn retry_gap(times: u32) -> Duration {
     Duration::from_millis(match times {
@@ -32,6 +30,7 @@ pub(super) struct Attempt {
     pub(super) from: State,
     pub(super) first_request: RequestId,
     pub(super) sends: u32,
+    most_sends: u32,
     pub(super) sent_at: Duration,
     /// The `success` of the latest reply.
     pub(super) reply: Option<bool>,
@@ -44,12 +43,18 @@ pub(super) struct Attempt {
 }
 
 impl Attempt {
-    pub(super) fn new(transition: Transition, from: State, first_request: RequestId) -> Self {
+    pub(super) fn new(
+        transition: Transition,
+        from: State,
+        first_request: RequestId,
+        most_sends: u32,
+    ) -> Self {
         Self {
             transition,
             from,
             first_request,
             sends: 0,
+            most_sends,
             sent_at: Duration::ZERO,
             reply: None,
             saw_start: false,
@@ -87,7 +92,7 @@ impl Attempt {
             // The two services have separate queues, so `get_state` can overtake the request.
             _ if now < self.sent_at + retry_gap(self.sends) => Verdict::Wait,
             _ if self.abandoned => Verdict::Over,
-            _ if self.sends >= MOST_SENDS => Verdict::Failed(Cause::Ignored),
+            _ if self.sends >= self.most_sends => Verdict::Failed(Cause::Ignored),
             _ => Verdict::Resend,
         }
     }

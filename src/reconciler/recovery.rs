@@ -237,6 +237,10 @@ impl Reconciler {
         }
         if let Some(cause) = explanation.filter(|cause| *cause != failure.cause) {
             failure.cause = cause;
+            // A status can overtake the events that lead up to it.
+            if failure.reason.is_none() {
+                failure.reason = member.tracker.reason_for(cause).map(str::to_owned);
+            }
             self.io.log(failure.level(), failure.to_string());
         }
 

@@ -19,6 +19,8 @@ use crate::config::Config;
 
 /// The most transitions that one command asks of a node: three rounds of retries and some to spare.
 const MOST_STEPS: u32 = 12;
+/// How often a request is sent to a node that shows no sign of it, which takes 5 s.
+const MOST_SENDS: u32 = 10;
 /// How long a silent node delays the stopping of the others.
 const BRIEF_SILENCE: Duration = Duration::from_secs(1);
 
@@ -74,7 +76,7 @@ pub(super) struct Tracker {
     probed_at: Duration,
     unanswered_since: Option<Duration>,
     patient_from: Duration,
-    /// Whether silence is borne for as long as a hook would be.
+    /// Whether silence is borne for as long as a hook would be, and a request repeated ten times as often.
     is_unhurried: bool,
 
     attempt: Option<Attempt>,
@@ -149,7 +151,10 @@ impl Tracker {
 
     /// The node's own explanation, unless that is about some earlier trouble.
     pub(super) fn reason_for(&self, cause: Cause) -> Option<&str> {
-        let by_hook = matches!(cause, Cause::Refused | Cause::Errored | Cause::Finalized);
+        let by_hook = matches!(
+            cause,
+            Cause::Refused | Cause::Errored | Cause::Faulted | Cause::Finalized
+        );
         self.reason
             .as_deref()
             .filter(|_| by_hook || self.reason_is_new)
@@ -180,7 +185,7 @@ impl Tracker {
         }
     }
 
-    /// Until the next goal, waits up to `transition_timeout` for a node that is silent but listed.
+    /// Until the next goal, gives a node that is listed the time that a bad network takes.
     pub(super) fn take_time(&mut self) {
         self.is_unhurried = true;
     }
@@ -236,7 +241,13 @@ impl Tracker {
         self.steps += 1;
         self.reason_is_new = false;
         self.patient_from = io.clock.now();
-        self.attempt = Some(Attempt::new(transition, self.state, self.next_request));
+        let most_sends = MOST_SENDS * if self.is_unhurried { 10 } else { 1 };
+        self.attempt = Some(Attempt::new(
+            transition,
+            self.state,
+            self.next_request,
+            most_sends,
+        ));
         self.send_change(io);
         Some(transition)
     }

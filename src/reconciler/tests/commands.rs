@@ -364,3 +364,18 @@ fn autostart_outlasts_a_silence_that_fails_a_command() {
         assert_eq!(fleet.log().contains("it does not answer"), !autostart);
     }
 }
+
+#[test]
+fn autostart_repeats_a_request_for_longer_than_a_command_does() {
+    let settings = Settings {
+        autostart: true,
+        ..settings(1, &[])
+    };
+    let mut fleet = Fleet::new(settings, &[Rust]);
+    fleet.lose(30, |_, message| {
+        matches!(message, ToNode(Request::Change(..)))
+    });
+    fleet.run(30.0);
+    assert_eq!(fleet.hook_order(), [(0, Configure), (0, Activate)]);
+    assert!(fleet.manager.is_active(), "{}", fleet.log());
+}

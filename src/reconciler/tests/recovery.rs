@@ -1,5 +1,7 @@
 //! What stops when a node is lost, and when it comes back.
 
+use std::time::Duration;
+
 use rclrs_lifecycle::{LogLevel, State::*, Transition::*};
 
 use super::{
@@ -367,4 +369,29 @@ fn an_error_during_a_shutdown_is_an_error() {
     fleet.run(1.0);
     assert_eq!(fleet.states(), [Inactive, Finalized]);
     assert_eq!(fleet.manager.health().level, LogLevel::Error);
+}
+
+#[test]
+fn a_fault_keeps_a_reason_that_overtook_the_news_of_the_activation() {
+    let mut reports = 0;
+    for millis in 0..150 {
+        let mut fleet = Fleet::of(&[Rust]);
+        fleet.command(Command::Configure).unwrap();
+        fleet.in_order = false;
+        fleet.network = Box::new(|_, message| match message {
+            ToManager(Observation::Status(..)) | ToNode(_) => vec![LATENCY],
+            ToManager(_) => vec![secs(0.05)],
+        });
+        fleet.submit(Command::Startup);
+        fleet.run_until(Duration::MAX, |fleet| fleet.states() == [Active]);
+        fleet.run(f64::from(millis) / 1000.0);
+        fleet.fault(0, "tripped", Outcome::Error);
+        fleet.run(1.0);
+        let log = fleet.log();
+        for line in log.lines().filter(|line| line.contains("error processing")) {
+            assert!(line.ends_with(r#"it says: "tripped""#), "{log}");
+            reports += 1;
+        }
+    }
+    assert_eq!(reports, 150);
 }
