@@ -13,7 +13,8 @@ from stage import Stage, check
 SERVERS = {
     "motor_driver": ["-r", "cmd_vel:=cmd_vel_smoothed"],
     "velocity_smoother": ["-r", "cmd_vel:=cmd_vel_nav"],
-    "planner_server": [],
+    # After a restart, discovery may take seconds to bring it the map.
+    "planner_server": ["-p", "costmap_update_timeout:=10.0"],
 }
 MANAGER = "lifecycle_manager"
 GOAL = (3.0, 0.0)
@@ -31,11 +32,12 @@ def show_log(stage: Stage, text: str) -> None:
 
 def show_status(stage: Stage, expected: list[str], code: int) -> None:
     """Prints the tool's table, whose rows must begin as expected."""
-    table = stage.lifecycle("status", code=code)
+    table = stage.lifecycle("status", *sorted(SERVERS), code=code)
     rows = [" ".join(row.split()) for row in table[1:]]
     matches = len(rows) == len(expected) and all(map(str.startswith, rows, expected))
     check(matches, f"lifecycle status printed {rows}")
-    print("$ lifecycle status", *(f"  {row}" for row in table), sep="\n")
+    print("$ lifecycle status", *sorted(SERVERS))
+    print(*(f"  {row}" for row in table), sep="\n")
 
 
 def play(stage: Stage) -> None:
@@ -65,10 +67,11 @@ def play(stage: Stage) -> None:
     print("\n== planner_server is killed, and the robot stops though it is still told to drive")
     servers["planner_server"].kill()
     killed_at = time.monotonic()
+    lost = stage.log_line(MANAGER, "Lost /planner_server")
     stage.until("the robot stands still", lambda: pilot.speed == 0)
     stopped_after, stopped_at = time.monotonic() - killed_at, pilot.position
     check(bool(pilot.path), "the robot drove on to its goal")
-    show_log(stage, "Lost /planner_server")
+    print(f"  manager: {lost}")
     print(f"  robot: stopped at {pilot.where()} after {stopped_after:.1f} s", end="")
     print(f" (bond_timeout is {BOND_TIMEOUT} s)")
     stopped = ["/motor_driver inactive", "/planner_server gone", "/velocity_smoother inactive"]
@@ -91,7 +94,7 @@ def play(stage: Stage) -> None:
     stage.until("the manager is found", manage.service_is_ready)
     check(stage.result("its reply", manage.call_async(shutdown)).success, "SHUTDOWN failed")
     show_log(stage, "SHUTDOWN took")
-    nodes = json.loads(stage.lifecycle("status", "--json", code=1)[0])["nodes"]
+    nodes = json.loads(stage.lifecycle("status", "--json", *SERVERS, code=1)[0])["nodes"]
     check([node["state"] for node in nodes] == ["finalized"] * len(SERVERS), f"left {nodes}")
     stage.interrupt()
     print("  every server is finalized, and every process exited with 0")

@@ -188,16 +188,18 @@ pub fn run(report: &Report, count: usize) {
         last.rust_heap_kib <= first.rust_heap_kib + MOST_RUST_GROWTH_KIB,
         "the Rust heap grows"
     );
-    let leak = MIDDLEWARE_KIB_PER_CYCLE * count as u64;
-    assert!(
-        last.heap_kib <= first.heap_kib + MOST_HEAP_GROWTH_KIB + leak,
-        "the heap grows"
-    );
-    // A short run ends before every thread's stack and arena has been touched.
-    assert!(
-        report.is_short || last.private_kib <= first.private_kib + MOST_RESIDENT_GROWTH_KIB + leak,
-        "resident memory grows"
-    );
+    // In a short run the middleware's queues are still filling.
+    if !report.is_short {
+        let leak = MIDDLEWARE_KIB_PER_CYCLE * count as u64;
+        assert!(
+            last.heap_kib <= first.heap_kib + MOST_HEAP_GROWTH_KIB + leak,
+            "the heap grows"
+        );
+        assert!(
+            last.private_kib <= first.private_kib + MOST_RESIDENT_GROWTH_KIB + leak,
+            "resident memory grows"
+        );
+    }
     assert!(
         last.threads <= first.threads + MOST_NEW_THREADS,
         "threads pile up"

@@ -1,4 +1,5 @@
 use super::*;
+use crate::support::poll;
 
 #[test]
 fn it_walks_a_node_from_any_state_and_runs_each_hook_once() {
@@ -64,6 +65,14 @@ fn nothing_is_sent_to_a_name_that_two_nodes_share() {
     let robot = Robot::new();
     let node = robot.rust("driver", Script::Succeed);
     let _python = robot.rclpy(&["driver"]);
+    let sees_both = || {
+        robot
+            .run("set driver unconfigured")
+            .err
+            .contains("2 nodes")
+            .then_some(())
+    };
+    poll(PATIENCE, sees_both).expect("the namesake was never found");
     let run = robot.run("set driver active --timeout 20");
     assert!(
         run.code == 1 && run.err.contains("2 nodes are called /driver"),
