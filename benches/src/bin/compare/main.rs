@@ -45,8 +45,8 @@ type Row = (
 
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
-    ("fleet",      "nodes",                &[1, 7, 20],            3,  Peers::Nav2,         fleet::own_manager),
-    ("crowd",      "nodes",                &[50],                  3,  Peers::None,         fleet::own_manager),
+    ("fleet",      "nodes",                &[1, 7, 20],            7,  Peers::Nav2,         fleet::own_manager),
+    ("crowd",      "nodes",                &[50],                  7,  Peers::None,         fleet::own_manager),
     ("guest",      "nodes",                &[7],                   3,  Peers::Nav2Required, fleet::nav2_manager),
     ("fault",      "nodes",                &[7],                   3,  Peers::Nav2,         fleet::fault),
     ("cold",       "nodes",                &[7],                   9,  Peers::Nav2,         fleet::cold_start),
@@ -58,10 +58,10 @@ const ROWS: &[Row] = &[
     ("beside",     "idle subscriptions",   &[50],                  15, Peers::Libraries,    data::relay_beside),
     ("service",    "calls",                &[2000],                15, Peers::Libraries,    data::service),
     ("action",     "goals",                &[20, 500],             15, Peers::Libraries,    data::action),
-    ("timer",      "ticks",                &[1000],                5,  Peers::Libraries,    data::timer),
+    ("timer",      "ticks",                &[1000],                7,  Peers::Libraries,    data::timer),
     ("flood",      "messages",             &[30_000],              5,  Peers::Libraries,    data::flood),
     ("nodes",      "nodes in one process", &[25, 100],             3,  Peers::Libraries,    lifecycle::many_nodes),
-    ("entities",   "entities",             &[125, 500],            3,  Peers::Libraries,    lifecycle::many_entities),
+    ("entities",   "entities",             &[125, 500],            7,  Peers::Libraries,    lifecycle::many_entities),
     ("parameters", "parameters",           &[500, 2000],           3,  Peers::Libraries,    lifecycle::many_parameters),
     ("tool",       "nodes in one process", &[7, 50],               5,  Peers::None,         tool::status_and_set),
     ("gate",       "publishes",            &[10_000],              5,  Peers::None,         local::gate),
