@@ -257,7 +257,7 @@ impl PlainNode {
             .block_on(&Bell::default(), Some(deadline), || None::<()>);
     }
 
-    /// [Sleeps](Self::sleep) until `condition` holds, looking every 5 ms. Returns false after `timeout`.
+    /// [Sleeps](Self::sleep_steady) until `condition` holds, looking every 5 ms. Returns false after `timeout`.
     pub fn wait_until(&self, timeout: Duration, mut condition: impl FnMut() -> bool) -> bool {
         let deadline = self.platform().deadline(timeout);
         while !condition() {

@@ -26,6 +26,7 @@ on_both![
     a_deactivation_that_stopped_a_task_cannot_be_refused,
     a_sleep_follows_simulated_time,
     a_stopped_task_cannot_move_its_node,
+    a_stopped_task_can_still_raise_a_fault,
 ];
 
 /// Has each activation start `work`.
@@ -355,7 +356,6 @@ fn a_stopped_task_cannot_move_its_node(ros: &mut Ros) -> Result {
     spawn_on_activate(&script, move |script, stop| {
         script.note("started");
         assert!(stop.sleep(PATIENCE * 2).is_err());
-
         let refused = own.request_transition(Transition::Activate).try_take();
         script.note(refused.unwrap().unwrap_err().failure.reason);
         Ok(())
@@ -365,8 +365,30 @@ fn a_stopped_task_cannot_move_its_node(ros: &mut Ros) -> Result {
     ros.expect("the task is refused", || {
         script.has("the calling task has been stopped")
     });
-
     remote.expect_state(State::Inactive);
     assert!(script.causes().is_empty());
+    Ok(())
+}
+
+fn a_stopped_task_can_still_raise_a_fault(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    let (node, remote) = script.start_in(ros, State::Inactive);
+    let own = node.clone();
+    spawn_on_activate(&script, move |script, stop| {
+        script.note("started");
+        assert!(stop.sleep(PATIENCE * 2).is_err());
+        own.raise_fault(anyhow!("the brake did not close"));
+        Ok(())
+    });
+    deactivate_when(ros, &node, &script, "started");
+    assert!(remote.request(Transition::Activate));
+    ros.expect("the node has recovered", || {
+        node.state() == State::Unconfigured
+    });
+    let causes = script.causes();
+    assert!(
+        matches!(&causes[..], [cause] if cause.ends_with("the brake did not close")),
+        "{causes:?}"
+    );
     Ok(())
 }
