@@ -29,6 +29,8 @@ use crate::{
     support::{ms, Domain, Process, Remote, PATIENCE},
 };
 
+/// How often the node is measured. The cycles before the first time are its warm-up.
+const FOOTPRINTS: usize = 5;
 /// What queues may still add after the warm-up, as they meet a longer burst.
 const MOST_RUST_GROWTH_KIB: u64 = 64;
 /// What the middleware's queues may add in the same way.
@@ -146,7 +148,7 @@ pub fn run(report: &Report, count: usize) {
             let cycling = scope.spawn(|| {
                 for number in (1..=count).take_while(|_| report.has_time()) {
                     times.push(cycle(&remote, &witness, number as u64));
-                    if number.is_multiple_of(count / 5) {
+                    if number.is_multiple_of(count / FOOTPRINTS) {
                         let footprint = Footprint::of(&node);
                         report.say(format_args!("after {number}: {footprint:?}"));
                         footprints.push(footprint);
@@ -190,7 +192,7 @@ pub fn run(report: &Report, count: usize) {
     );
     // In a short run the middleware's queues are still filling.
     if !report.is_short {
-        let leak = MIDDLEWARE_KIB_PER_CYCLE * count as u64;
+        let leak = MIDDLEWARE_KIB_PER_CYCLE * (count - count / FOOTPRINTS) as u64;
         assert!(
             last.heap_kib <= first.heap_kib + MOST_HEAP_GROWTH_KIB + leak,
             "the heap grows"

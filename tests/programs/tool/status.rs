@@ -53,6 +53,8 @@ fn run_after_run_sees_every_process() {
         .iter()
         .filter(|run| (run.code, run.out.lines().count()) == (1, 5));
     assert!(whole.count() >= 7, "{runs:#?}");
+    let is_sound = |run: &Run| matches!(run.code, 0 | 1) && run.out.lines().count() <= 5;
+    assert!(runs.iter().all(is_sound), "{runs:#?}");
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! A node with one of everything. It publishes from its callbacks, a task, its goals and a thread that
-//! the library does not know, and faults if a callback runs at the wrong time.
+//! A node that publishes from its callbacks, a task, its goals and a thread that the library does not
+//! know. It faults if a callback runs at the wrong time.
 
 use std::{process::ExitCode, thread, time::Duration};
 
