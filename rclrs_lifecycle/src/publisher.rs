@@ -107,11 +107,7 @@ impl<T: Message> Publisher<T> {
                 if !qos::is_latched(&shared.qos) {
                     return Ok(Delivery::Dropped);
                 }
-                qos::push_within(
-                    &mut outlet.held,
-                    qos::depth(&shared.qos),
-                    message.into_cow().into_owned(),
-                );
+                outlet.hold(&shared.qos, message.into_cow().into_owned());
                 return Ok(Delivery::Held);
             }
             _ => {}
@@ -121,11 +117,7 @@ impl<T: Message> Publisher<T> {
             outlet.said_last_words = true;
             // What is held waits for an activation, and must not then replace this newer message.
             if !outlet.held.is_empty() {
-                qos::push_within(
-                    &mut outlet.held,
-                    qos::depth(&shared.qos),
-                    T::clone(&message),
-                );
+                outlet.hold(&shared.qos, T::clone(&message));
             }
         } else {
             outlet.send_held(&shared.topic)?;
@@ -158,6 +150,10 @@ impl<T: Message> Outlet<T> {
             );
         };
         plain::write(&**writer, topic, message)
+    }
+
+    fn hold(&mut self, qos: &QoSProfile, message: T) {
+        qos::push_within(&mut self.held, qos::depth(qos), message);
     }
 
     fn send_held(&mut self, topic: &str) -> Result {

@@ -11,7 +11,7 @@ use rclrs_lifecycle::{
 use crate::{
     ros::Ros,
     scripted::{text, texts, Script, Scripted, Text},
-    support::{ms, PATIENCE},
+    support::{ms, Remote, PATIENCE},
 };
 
 on_both![
@@ -349,19 +349,31 @@ fn a_queued_call_does_not_outlast_its_task(ros: &mut Ros) -> Result {
     Ok(())
 }
 
-fn a_stopped_task_cannot_move_its_node(ros: &mut Ros) -> Result {
-    let script = Script::default();
+/// Starts a node whose task is stopped by a deactivation, and then goes on to do `late`.
+fn after_its_stop(
+    ros: &mut Ros,
+    script: &Script,
+    late: fn(&Script, &NodeHandle<Scripted>),
+) -> (NodeHandle<Scripted>, Remote) {
     let (node, remote) = script.start_in(ros, State::Inactive);
     let own = node.clone();
-    spawn_on_activate(&script, move |script, stop| {
+    spawn_on_activate(script, move |script, stop| {
         script.note("started");
         assert!(stop.sleep(PATIENCE * 2).is_err());
-        let refused = own.request_transition(Transition::Activate).try_take();
-        script.note(refused.unwrap().unwrap_err().failure.reason);
+        late(script, &own);
         Ok(())
     });
-    deactivate_when(ros, &node, &script, "started");
+    deactivate_when(ros, &node, script, "started");
     assert!(remote.request(Transition::Activate));
+    (node, remote)
+}
+
+fn a_stopped_task_cannot_move_its_node(ros: &mut Ros) -> Result {
+    let script = Script::default();
+    let (_node, remote) = after_its_stop(ros, &script, |script, own| {
+        let refused = own.request_transition(Transition::Activate).try_take();
+        script.note(refused.unwrap().unwrap_err().failure.reason);
+    });
     ros.expect("the task is refused", || {
         script.has("the calling task has been stopped")
     });
@@ -372,16 +384,9 @@ fn a_stopped_task_cannot_move_its_node(ros: &mut Ros) -> Result {
 
 fn a_stopped_task_can_still_raise_a_fault(ros: &mut Ros) -> Result {
     let script = Script::default();
-    let (node, remote) = script.start_in(ros, State::Inactive);
-    let own = node.clone();
-    spawn_on_activate(&script, move |script, stop| {
-        script.note("started");
-        assert!(stop.sleep(PATIENCE * 2).is_err());
+    let (node, _remote) = after_its_stop(ros, &script, |_, own| {
         own.raise_fault(anyhow!("the brake did not close"));
-        Ok(())
     });
-    deactivate_when(ros, &node, &script, "started");
-    assert!(remote.request(Transition::Activate));
     ros.expect("the node has recovered", || {
         node.state() == State::Unconfigured
     });
