@@ -1,35 +1,13 @@
 //! Counts what Rust code has allocated, to tell the library's memory from the middleware's.
 
-use std::{
-    alloc::{GlobalAlloc, Layout, System},
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
-    thread,
-    time::Duration,
-};
+use std::{alloc::System, thread, time::Duration};
+
+use cap::Cap;
 
 const PREFIX: &str = "live KiB ";
 
-static LIVE: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LIVE.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promises are those that `System` asks for.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        LIVE.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: `block` came from `System` with this layout.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
+static RUST_HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 /// What the whole process has allocated and not freed, in C++ too.
 fn all_live() -> usize {
@@ -43,7 +21,7 @@ pub fn keep_printing() {
     thread::spawn(|| loop {
         println!(
             "{PREFIX}{} {}",
-            LIVE.load(Relaxed) / 1024,
+            RUST_HEAP.allocated() / 1024,
             all_live() / 1024
         );
         thread::sleep(Duration::from_millis(200));

@@ -1,7 +1,8 @@
 //! Signals, exit codes and resource use, with the node in a process of its own.
 
-use std::{process::ExitCode, time::Duration};
+use std::{alloc::System, process::ExitCode, time::Duration};
 
+use cap::Cap;
 use rclrs_lifecycle::{plain::PlainNode, prelude::*, GoalStatus, Runtime};
 
 use crate::{
@@ -11,6 +12,9 @@ use crate::{
 };
 
 const IS_CHILD: &str = "RCLRS_LIFECYCLE_TEST_CHILD";
+
+#[global_allocator]
+static RUST_HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 /// Prints its hooks and says each on `words`. Its environment makes a hook slow, stuck or failing.
 fn child_main() -> ExitCode {
@@ -23,7 +27,7 @@ fn child_main() -> ExitCode {
         "shutdown",
         "error",
     ] {
-        script.on(hook, move |_, ctx| {
+        script.on(hook, move |script, ctx| {
             println!("<{hook}>");
             if hook == "configure" {
                 *ctx.resource()? = Some(ctx.create_publisher::<Text>("words")?);
@@ -43,7 +47,12 @@ fn child_main() -> ExitCode {
                 }
                 Ok("stuck") => std::thread::sleep(PATIENCE * 10),
                 Ok("waiting") => drop(ctx.wait_for_message::<Text>("nothing", PATIENCE * 10)?),
-                Ok("failing") => bail!("the brake is broken"),
+                Ok("failing") => {
+                    // The journal would count as a leak.
+                    drop(script.take_journal());
+                    println!("heap bytes {}", RUST_HEAP.allocated());
+                    bail!("the brake is broken")
+                }
                 _ => {}
             }
             Ok(())
@@ -113,6 +122,15 @@ impl Child {
             .split('<')
             .skip(1)
             .filter_map(|rest| Some(rest.split_once('>')?.0.to_owned()))
+            .collect()
+    }
+
+    /// The size of the Rust heap in each hook that failed.
+    fn heap_bytes(&self) -> Vec<usize> {
+        self.process
+            .output()
+            .lines()
+            .filter_map(|line| line.strip_prefix("heap bytes ")?.parse().ok())
             .collect()
     }
 
@@ -327,22 +345,29 @@ fn a_new_runtime_finds_a_peer_that_answers_once_and_never_announces_itself() {
     }
 }
 
+/// Counts the Rust heap, where every DDS entity has its owner. Resident memory depends on scheduling:
+/// Fast DDS keeps about 11 KiB for each round that a peer is late to acknowledge.
 #[test]
 fn failed_configures_leak_no_threads_descriptors_or_memory() {
     let child = Child::spawn(&[("configure", "failing")], &[]);
     let remote = child.connect(State::Unconfigured);
     let after = |rounds| {
+        let total = child.heap_bytes().len() + rounds;
         (0..rounds).for_each(|_| assert!(!remote.request(Transition::Configure)));
-        let descriptors = std::fs::read_dir(child.proc() + "/fd").unwrap().count();
+        expect(&child.peer, "every round has reported", || {
+            child.heap_bytes().len() == total
+        });
         (
             child.status("Threads", child.proc()),
-            descriptors,
-            child.status("RssAnon", child.proc()),
+            std::fs::read_dir(child.proc() + "/fd").unwrap().count(),
+            // The least, because a single round may count what is still on its way out.
+            *child.heap_bytes()[total - 100..].iter().min().unwrap(),
         )
     };
-    let (before, after) = (after(300), after(500));
+    let (before, after) = (after(100), after(500));
+    // A leak would add a thread, a descriptor or at least a word in each round.
     assert!(
-        after.0 <= before.0 + 1 && after.1 == before.1 && after.2 < before.2 + 2000,
+        after.0 < before.0 + 10 && after.1 < before.1 + 10 && after.2 < before.2 + 500 * 8,
         "{before:?} grew to {after:?}"
     );
 }
