@@ -1,6 +1,11 @@
 //! A ROS domain on this machine that no other test is using.
 
-use std::{ffi::OsStr, fs::File, process::Command, sync::Once};
+use std::{
+    ffi::OsStr,
+    fs::File,
+    process::Command,
+    sync::{Arc, LazyLock, Mutex, Once},
+};
 
 use rclrs_lifecycle::{rclrs::InitOptions, Runtime};
 
@@ -11,9 +16,17 @@ const LOOPBACK_ONLY: (&str, &str) = match env!("ROS_DISTRO").as_bytes() {
     _ => ("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST"),
 };
 
+/// Fast DDS numbers a process's participants across its domains, and on loopback two that are both
+/// beyond the 32nd never find each other. This leaves each test four, however many cores run tests.
+const MOST_DOMAINS_PER_PROCESS: usize = 8;
+
+/// Each domain of this process holds a clone.
+static SHARES: LazyLock<Mutex<Arc<()>>> = LazyLock::new(Mutex::default);
+
 pub struct Domain {
     pub id: usize,
     _lock: File,
+    _share: Arc<()>,
 }
 
 impl Domain {
@@ -22,11 +35,18 @@ impl Domain {
         static CONFINE: Once = Once::new();
         CONFINE.call_once(|| std::env::set_var(LOOPBACK_ONLY.0, LOOPBACK_ONLY.1));
         let claim = |id| {
+            let shares = SHARES.lock().unwrap();
+            let _share = (Arc::strong_count(&shares) <= MOST_DOMAINS_PER_PROCESS)
+                .then(|| Arc::clone(&shares))?;
             let lock = File::create(
                 std::env::temp_dir().join(format!("rclrs_lifecycle_domain_{id}.lock")),
             )
             .ok()?;
-            lock.try_lock().ok().map(|()| Self { id, _lock: lock })
+            lock.try_lock().ok().map(|()| Self {
+                id,
+                _lock: lock,
+                _share,
+            })
         };
         // A machine may run more tests at once than there are domains.
         poll(PATIENCE * 10, || (20..80).find_map(claim)).expect("all test domains are in use")
