@@ -41,6 +41,8 @@ struct Run {
     code: i32,
     out: String,
     err: String,
+    /// What Fast DDS logged to standard error, as it may at any start.
+    dds_log: String,
 }
 
 impl Run {
@@ -132,10 +134,14 @@ impl Robot {
 fn finish(command: &mut Command) -> Run {
     let output = command.stdin(Stdio::null()).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
+    let (dds_log, err) = text(output.stderr)
+        .split_inclusive('\n')
+        .partition(|line| line.contains(" -> Function "));
     Run {
         code: output.status.code().unwrap(),
         out: text(output.stdout),
-        err: text(output.stderr),
+        err,
+        dds_log,
     }
 }
 

@@ -62,6 +62,7 @@ fn seconds(text: &str) -> Result<Duration, String> {
 }
 
 fn start(ros_arguments: impl Iterator<Item = OsString>) -> Result<Session> {
+    output::reserve_stdout()?;
     let text = |argument: OsString| {
         argument
             .into_string()

@@ -1,8 +1,10 @@
 //! Writes to the terminal: colour only where it can be shown, and nothing that a peer could steer it with.
 
-use std::{fmt::Display, io::Write, time::Duration};
+use std::{fmt::Display, fs::File, io::Write, os::fd::AsFd, sync::OnceLock, time::Duration};
 
+use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
+use parking_lot::Mutex;
 use rclrs_lifecycle::{printable, Result, State};
 
 pub const PLAIN: Style = Style::new();
@@ -17,12 +19,23 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 #[error("standard output is closed")]
 pub struct Closed;
 
+static REPORT: OnceLock<Mutex<AutoStream<File>>> = OnceLock::new();
+
+/// Keeps standard output for [`line()`] alone. Fast DDS logs to it, which would corrupt a report.
+pub fn reserve_stdout() -> Result {
+    let report = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
+    REPORT.get_or_init(|| Mutex::new(AutoStream::auto(report)));
+    Ok(rustix::stdio::dup2_stdout(std::io::stderr())?)
+}
+
 /// Writes one line of styled parts to standard output, with their control characters escaped.
 pub fn line(parts: &[(Style, &dyn Display)]) -> Result {
     let styled = parts
         .iter()
         .map(|(style, text)| format!("{style}{}{style:#}", printable(&text.to_string())));
-    match writeln!(anstream::stdout().lock(), "{}", styled.collect::<String>()) {
+    let text = styled.collect::<String>() + "\n";
+    let report = REPORT.get().expect("`main` reserves it");
+    match report.lock().write_all(text.as_bytes()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Err(Closed.into()),
         result => Ok(result?),
     }

@@ -33,6 +33,18 @@ fn it_shows_the_state_bond_and_failure_of_nodes_in_any_language() {
 }
 
 #[test]
+fn what_the_middleware_logs_stays_out_of_the_report() {
+    let robot = Robot::new();
+    let mut command = robot.tool("status --json --timeout 0.3");
+    for name in ["FASTRTPS", "FASTDDS"] {
+        command.env(format!("{name}_DEFAULT_PROFILES_FILE"), "/no/such/file.xml");
+    }
+    let run = super::finish(&mut command);
+    assert!(serde_json::from_str::<Value>(&run.out).is_ok(), "{run:?}");
+    assert!(run.dds_log.contains("XMLPARSER"), "{run:?}");
+}
+
+#[test]
 fn finding_no_node_is_not_success() {
     let run = Robot::new().run("status --timeout 0.3");
     assert!(
