@@ -6,6 +6,9 @@ use rclrs_lifecycle::{State, Transition};
 
 use super::{Cause, RequestId};
 
+/// How long the events of a transition are waited for, once an answer has overtaken them.
+const EVENT_DELAY: Duration = Duration::from_millis(100);
+
 /// How long to wait for an answer after asking `times` times. Asks fall at 0, 0.2, 0.5, 1, 1.5 s...
 pub(super) fn retry_gap(times: u32) -> Duration {
     Duration::from_millis(match times {
@@ -38,6 +41,7 @@ pub(super) struct Attempt {
     pub(super) saw_start: bool,
     pub(super) saw_end: bool,
     pub(super) saw_error: bool,
+    events_due: Option<Duration>,
     /// Whether whoever wanted it has moved on. It is then followed to its end, but not repeated.
     pub(super) abandoned: bool,
 }
@@ -60,13 +64,14 @@ impl Attempt {
             saw_start: false,
             saw_end: false,
             saw_error: false,
+            events_due: None,
             abandoned: false,
         }
     }
 
     pub(super) fn record_send(&mut self, now: Duration) {
         self.sends += 1;
-        self.sent_at = now;
+        (self.sent_at, self.events_due) = (now, None);
         (self.reply, self.saw_start, self.saw_end) = (None, false, false);
     }
 
@@ -87,6 +92,8 @@ impl Attempt {
             State::Unconfigured if self.transition == Transition::Activate => {
                 Verdict::Failed(Cause::Errored)
             }
+            // Only the events tell an error from a refusal or a restart.
+            State::Unconfigured if self.awaits_events(now) => Verdict::Wait,
             _ if state != self.from => Verdict::Over,
             _ if refused => Verdict::Failed(Cause::Refused),
             // The two services have separate queues, so `get_state` can overtake the request.
@@ -95,6 +102,14 @@ impl Attempt {
             _ if self.sends >= self.most_sends => Verdict::Failed(Cause::Ignored),
             _ => Verdict::Resend,
         }
+    }
+
+    /// Whether the event that ends a failed transition may still come. The first call starts the wait.
+    fn awaits_events(&mut self, now: Duration) -> bool {
+        self.arrived()
+            && !self.saw_end
+            && self.reply != Some(true)
+            && now < *self.events_due.get_or_insert(now + EVENT_DELAY)
     }
 
     /// Whether the node may be silent because it is running this transition's hook, as C++ and
