@@ -225,8 +225,11 @@ impl Reconciler {
         loss.returned |= !member.must_stop && state.is_some_and(|state| state != State::Finalized);
         let unexplained = matches!(failure.cause, Cause::LeftActive | Cause::BondEnded);
         let shut_down = failure.cause == Cause::ShutDown;
+        let has_reason = member.tracker.reason_for(Cause::Faulted).is_some();
         let explanation = match member.tracker.state() {
             State::ErrorProcessing if unexplained || shut_down => Some(Cause::Faulted),
+            // Its status can say so before the events do.
+            State::Unconfigured if unexplained && has_reason => Some(Cause::Faulted),
             State::ShuttingDown if unexplained => Some(Cause::ShutDown),
             State::Finalized if shut_down => Some(Cause::ShutDown),
             _ if state == Some(State::Finalized) => Some(Cause::Finalized),
@@ -244,10 +247,14 @@ impl Reconciler {
             self.io.log(failure.level(), failure.to_string());
         }
 
+        // How it comes to rest decides what the operator is told.
+        let is_leaving = matches!(failure.cause, Cause::LeftActive | Cause::BondEnded)
+            && state.is_none()
+            && !member.tracker.seems_dead(&mut self.io);
         if member.tracker.was_stopped_by_other() {
             (failure.cause, failure.state) = (Cause::StoppedOnPurpose, member.tracker.state());
         } else if let Some(respawn) = self.config.respawn.filter(|_| member.wanted) {
-            failure.gave_up = Some(if member.crashes > respawn.max_attempts {
+            failure.gave_up = Some(if member.crashes > respawn.max_attempts && !is_leaving {
                 format!("it has failed {} times in a row", member.crashes)
             } else if !loss.returned && self.io.clock.reached(loss.since + respawn.max_duration) {
                 format!(
@@ -257,8 +264,7 @@ impl Reconciler {
             } else {
                 return;
             });
-        } else if member.tracker.state() == State::Deactivating {
-            // How this ends decides what the operator is told.
+        } else if is_leaving {
             return;
         } else if !member.wanted {
             failure.gave_up = Some("the group was only partly active".to_owned());
