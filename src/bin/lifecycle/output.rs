@@ -2,9 +2,8 @@
 
 use std::{fmt::Display, fs::File, io::Write, os::fd::AsFd, sync::OnceLock, time::Duration};
 
-use anstream::AutoStream;
+use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use parking_lot::Mutex;
 use rclrs_lifecycle::{printable, Result, State};
 
 pub const PLAIN: Style = Style::new();
@@ -19,23 +18,30 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 #[error("standard output is closed")]
 pub struct Closed;
 
-static REPORT: OnceLock<Mutex<AutoStream<File>>> = OnceLock::new();
+struct Report {
+    file: File,
+    has_colour: bool,
+}
+
+static REPORT: OnceLock<Report> = OnceLock::new();
 
 /// Keeps standard output for [`line()`] alone. Fast DDS logs to it, which would corrupt a report.
 pub fn reserve_stdout() -> Result {
-    let report = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
-    REPORT.get_or_init(|| Mutex::new(AutoStream::auto(report)));
+    let file = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
+    let has_colour = AutoStream::choice(&file) != ColorChoice::Never;
+    REPORT.get_or_init(|| Report { file, has_colour });
     Ok(rustix::stdio::dup2_stdout(std::io::stderr())?)
 }
 
 /// Writes one line of styled parts to standard output, with their control characters escaped.
 pub fn line(parts: &[(Style, &dyn Display)]) -> Result {
-    let styled = parts
-        .iter()
-        .map(|(style, text)| format!("{style}{}{style:#}", printable(&text.to_string())));
-    let text = styled.collect::<String>() + "\n";
     let report = REPORT.get().expect("`main` reserves it");
-    match report.lock().write_all(text.as_bytes()) {
+    let styled = parts.iter().map(|(style, text)| {
+        let style = if report.has_colour { *style } else { PLAIN };
+        format!("{style}{}{style:#}", printable(&text.to_string()))
+    });
+    // One write, so that no log line lands inside it.
+    match (&report.file).write_all((styled.collect::<String>() + "\n").as_bytes()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Err(Closed.into()),
         result => Ok(result?),
     }
