@@ -7,7 +7,7 @@ use rclrs_lifecycle::{State, Transition};
 use super::{Cause, RequestId};
 
 /// How long the events of a transition are waited for, once an answer has overtaken them.
-const EVENT_DELAY: Duration = Duration::from_millis(100);
+pub(super) const EVENT_DELAY: Duration = Duration::from_millis(100);
 
 /// How long to wait for an answer after asking `times` times. Asks fall at 0, 0.2, 0.5, 1, 1.5 s...
 pub(super) fn retry_gap(times: u32) -> Duration {
@@ -84,7 +84,10 @@ impl Attempt {
             _ if state == self.transition.goal() => Verdict::Over,
             // It was shut down before the request came, which stops it just as well.
             State::Finalized if self.transition == Transition::Deactivate && !self.saw_error => {
-                Verdict::Over
+                match self.awaits_events(now) {
+                    true => Verdict::Wait,
+                    false => Verdict::Over,
+                }
             }
             State::Finalized => Verdict::Failed(Cause::Finalized),
             State::Unconfigured if self.saw_error => Verdict::Failed(Cause::Errored),
@@ -106,7 +109,7 @@ impl Attempt {
 
     /// Whether the event that ends a failed transition may still come. The first call starts the wait.
     fn awaits_events(&mut self, now: Duration) -> bool {
-        self.arrived()
+        (self.arrived() || self.transition == Transition::Deactivate)
             && !self.saw_end
             && self.reply != Some(true)
             && now < *self.events_due.get_or_insert(now + EVENT_DELAY)

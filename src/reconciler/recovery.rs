@@ -23,6 +23,8 @@ pub(super) fn back_off(failures: u32) -> Duration {
 /// A node that should be Active and is not.
 pub(super) struct Loss {
     since: Duration,
+    /// Whether no more news of how it was lost is to be expected.
+    understood: bool,
     /// Whether it has been found in a state that it can be started from.
     returned: bool,
 }
@@ -211,6 +213,7 @@ impl Reconciler {
         member.crashes = member.crashes.saturating_add(1);
         member.loss = Some(Loss {
             since: now,
+            understood: false,
             returned: false,
         });
         member.failure = Some(failure);
@@ -221,19 +224,18 @@ impl Reconciler {
         let (Some(loss), Some(failure)) = (&mut member.loss, &mut member.failure) else {
             return;
         };
-        let state = member.tracker.settled_state();
-        loss.returned |= !member.must_stop && state.is_some_and(|state| state != State::Finalized);
         let unexplained = matches!(failure.cause, Cause::LeftActive | Cause::BondEnded);
-        let shut_down = failure.cause == Cause::ShutDown;
-        let has_reason = member.tracker.reason_for(Cause::Faulted).is_some();
-        let explanation = match member.tracker.state() {
-            State::ErrorProcessing if unexplained || shut_down => Some(Cause::Faulted),
-            // Its status can say so before the events do.
-            State::Unconfigured if unexplained && has_reason => Some(Cause::Faulted),
-            State::ShuttingDown if unexplained => Some(Cause::ShutDown),
-            State::Finalized if shut_down => Some(Cause::ShutDown),
-            _ if state == Some(State::Finalized) => Some(Cause::Finalized),
-            _ => None,
+        // A shutdown can still end in an error.
+        let may_change = unexplained || failure.cause == Cause::ShutDown;
+        let way_out = member.tracker.way_out().filter(|_| may_change);
+        loss.understood |= !may_change
+            || way_out == Some(Cause::Faulted)
+            || member.tracker.has_come_to_rest(&mut self.io);
+        let state = member.tracker.settled_state().filter(|_| loss.understood);
+        loss.returned |= !member.must_stop && state.is_some_and(|state| state != State::Finalized);
+        let explanation = match (way_out, state) {
+            (None | Some(Cause::Faulted), Some(State::Finalized)) => Some(Cause::Finalized),
+            _ => way_out,
         };
         if unexplained || failure.cause == Cause::Faulted || explanation.is_some() {
             failure.state = member.tracker.state();
@@ -248,9 +250,7 @@ impl Reconciler {
         }
 
         // How it comes to rest decides what the operator is told.
-        let is_leaving = matches!(failure.cause, Cause::LeftActive | Cause::BondEnded)
-            && state.is_none()
-            && !member.tracker.seems_dead(&mut self.io);
+        let is_leaving = !loss.understood && !member.tracker.will_not_come_to_rest(&mut self.io);
         if member.tracker.was_stopped_by_other() {
             (failure.cause, failure.state) = (Cause::StoppedOnPurpose, member.tracker.state());
         } else if let Some(respawn) = self.config.respawn.filter(|_| member.wanted) {

@@ -5,5 +5,6 @@ mod commands;
 mod fake_node;
 mod fleet;
 mod network;
+mod overtaking;
 mod recovery;
 mod simulation;

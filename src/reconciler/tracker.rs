@@ -11,7 +11,7 @@ use std::{collections::VecDeque, time::Duration};
 use rclrs_lifecycle::{State, Transition};
 
 use super::{
-    attempt::{retry_gap, Attempt},
+    attempt::{retry_gap, Attempt, EVENT_DELAY},
     command::Goal,
     Cause, Io, Output, RequestId,
 };
@@ -61,6 +61,12 @@ pub(super) struct Tracker {
     /// Transition states that ended without their event, which may yet come.
     overdue_events: VecDeque<State>,
     last_event: Option<(State, State)>,
+    /// Where the last event led, unless an answer has shown another state since.
+    announced: Option<State>,
+    /// When `state` last changed.
+    changed_at: Duration,
+    /// `Faulted` or `ShutDown`, if it has been heard of in such a state since it was last Active.
+    way_out: Option<Cause>,
     /// Whether it went from Active to Inactive without being asked by us.
     stopped_by_other: bool,
     reason: Option<String>,
@@ -101,6 +107,9 @@ impl Tracker {
             busy_since: Duration::ZERO,
             overdue_events: VecDeque::new(),
             last_event: None,
+            announced: None,
+            changed_at: Duration::ZERO,
+            way_out: None,
             stopped_by_other: false,
             reason: None,
             reason_is_new: false,
@@ -131,6 +140,22 @@ impl Tracker {
     pub(super) fn settled_state(&self) -> Option<State> {
         let settled = self.sight == Sight::Fresh && self.attempt.is_none();
         (settled && self.state.is_primary()).then_some(self.state)
+    }
+
+    /// Whether it rests in a state, and the events that led there have come or had their time.
+    pub(super) fn has_come_to_rest(&self, io: &mut Io) -> bool {
+        self.settled_state().is_some()
+            && (self.announced == Some(self.state)
+                || io.clock.reached(self.changed_at + EVENT_DELAY))
+    }
+
+    /// Whether it is too silent or too slow for that to be waited for.
+    pub(super) fn will_not_come_to_rest(&self, io: &mut Io) -> bool {
+        self.settled_state().is_none() && (self.seems_dead(io) || self.obstacle(io).is_some())
+    }
+
+    pub(super) fn way_out(&self) -> Option<Cause> {
+        self.way_out
     }
 
     pub(super) fn is_listed(&self) -> bool {
@@ -173,7 +198,7 @@ impl Tracker {
 
     /// Forgets how it last left Active, now that it is there again.
     pub(super) fn mark_healthy(&mut self) {
-        (self.stopped_by_other, self.reason_is_new) = (false, false);
+        (self.stopped_by_other, self.reason_is_new, self.way_out) = (false, false, None);
     }
 
     /// Forgets earlier failures and goals, to follow a new goal.

@@ -3,10 +3,10 @@
 use rclrs_lifecycle::Transition::*;
 
 use super::{
-    fake_node::{Kind::*, Outcome, Request},
+    fake_node::{Kind::*, Request},
     fleet::{secs, Fleet, Message::*, LATENCY},
 };
-use crate::reconciler::{Cause, Command, Observation, Output};
+use crate::reconciler::{Command, Observation, Output};
 
 #[test]
 fn an_event_that_shows_the_outcome_ends_the_wait() {
@@ -37,45 +37,6 @@ fn a_lost_message_of_any_kind_costs_a_moment_and_runs_no_hook_twice() {
         assert!(fleet.timed(Command::Startup) < 1.1);
         assert_eq!(fleet.hook_order(), [(0, Configure), (0, Activate)]);
     }
-}
-
-#[test]
-fn an_error_is_told_from_a_refusal_when_replies_overtake_the_events() {
-    for kind in [Rust, Cpp, Python] {
-        for prompt_events in 0..3 {
-            let fleet_with = |transition, outcome| {
-                let mut fleet = Fleet::of(&[kind]);
-                if transition == Deactivate {
-                    fleet = fleet.started();
-                }
-                fleet.script(0, transition, &[outcome]);
-                let mut delays = vec![LATENCY; prompt_events];
-                fleet.network = Box::new(move |_, message| match message {
-                    ToManager(Observation::Event(..)) => vec![delays.pop().unwrap_or(secs(0.05))],
-                    _ => vec![LATENCY],
-                });
-                fleet
-            };
-            let mut fleet = fleet_with(Configure, Outcome::Error);
-            fleet.command(Command::Startup).unwrap();
-            let failure = fleet_with(Configure, Outcome::Refusal).failure_of(Command::Startup);
-            assert_eq!(failure.cause, Cause::Refused);
-            let failure = fleet_with(Deactivate, Outcome::Error).failure_of(Command::Pause);
-            assert_eq!(failure.cause, Cause::Errored);
-        }
-    }
-}
-
-#[test]
-fn a_refusal_whose_events_are_lost_is_reported_within_a_second() {
-    let mut fleet = Fleet::of(&[Cpp]);
-    fleet.script(0, Configure, &[Outcome::Refusal]);
-    fleet.lose(usize::MAX, |_, message| {
-        matches!(message, ToManager(Observation::Event(..)))
-    });
-    let start = fleet.now;
-    assert_eq!(fleet.failure_of(Command::Startup).cause, Cause::Refused);
-    assert!(fleet.now - start < secs(1.0));
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! What stops when a node is lost, and when it comes back.
 
-use std::time::Duration;
-
 use rclrs_lifecycle::{LogLevel, State::*, Transition::*};
 
 use super::{
@@ -369,82 +367,4 @@ fn an_error_during_a_shutdown_is_an_error() {
     fleet.run(1.0);
     assert_eq!(fleet.states(), [Inactive, Finalized]);
     assert_eq!(fleet.manager.health().level, LogLevel::Error);
-}
-
-#[test]
-fn a_fault_keeps_a_reason_that_overtook_the_news_of_the_activation() {
-    let mut reports = 0;
-    for millis in 0..150 {
-        let mut fleet = Fleet::of(&[Rust]);
-        fleet.command(Command::Configure).unwrap();
-        fleet.in_order = false;
-        fleet.network = Box::new(|_, message| match message {
-            ToManager(Observation::Status(..)) | ToNode(_) => vec![LATENCY],
-            ToManager(_) => vec![secs(0.05)],
-        });
-        fleet.submit(Command::Startup);
-        fleet.run_until(Duration::MAX, |fleet| fleet.states() == [Active]);
-        fleet.run(f64::from(millis) / 1000.0);
-        fleet.fault(0, "tripped", Outcome::Error);
-        fleet.run(1.0);
-        let log = fleet.log();
-        for line in log.lines().filter(|line| line.contains("error processing")) {
-            assert!(line.ends_with(r#"it says: "tripped""#), "{log}");
-            reports += 1;
-        }
-    }
-    assert_eq!(reports, 150);
-}
-
-#[test]
-fn giving_up_keeps_the_reason_when_the_end_of_the_bond_overtakes_the_events() {
-    for millis in 1..150 {
-        let settings = Settings {
-            respawn_max_attempts: 1,
-            ..settings(1, &[])
-        };
-        let mut fleet = Fleet::new(settings, &[Rust]).started();
-        fleet.fault(0, "first", Outcome::Error);
-        fleet.run(0.01);
-        fleet.network = Box::new(|_, message| match message {
-            ToManager(Observation::Event(..)) => vec![secs(0.05)],
-            ToManager(Observation::Heartbeat(..)) => vec![secs(0.02)],
-            ToManager(Observation::State(..)) => vec![secs(0.01)],
-            _ => vec![LATENCY],
-        });
-        fleet.run_until(Duration::MAX, |fleet| fleet.states() == [Active]);
-        fleet.run(f64::from(millis) / 1000.0);
-        fleet.fault(0, "second", Outcome::Error);
-        fleet.run(5.0);
-        let summary = fleet.manager.health().summary;
-        assert!(
-            summary.contains(r#"it says: "second"; giving up"#) && !summary.contains("seen active"),
-            "after {millis} ms: {summary}"
-        );
-    }
-}
-
-#[test]
-fn with_recovery_off_the_end_of_a_bond_is_judged_by_what_follows_it() {
-    for (dies, ending) in [
-        (false, "RESUME or STARTUP (last seen inactive)"),
-        (true, "is off"),
-    ] {
-        let manual = Settings {
-            attempt_respawn_reconnection: false,
-            ..settings(2, &[])
-        };
-        let mut fleet = Fleet::new(manual, &[Rust, Cpp]).started();
-        fleet.lose(2, |node, message| {
-            node == 1 && matches!(message, ToManager(Observation::Event(..)))
-        });
-        fleet.by_hand(1, Deactivate);
-        if dies {
-            fleet.kill(1);
-        }
-        fleet.run(1.1);
-        assert_eq!(fleet.states()[0], Inactive);
-        let summary = fleet.manager.health().summary;
-        assert!(summary.ends_with(ending), "{summary}");
-    }
 }

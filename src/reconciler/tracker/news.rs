@@ -66,6 +66,9 @@ impl Tracker {
         let now = io.clock.now();
         let ends = !start.is_primary();
         let via = if ends { start } else { goal };
+        self.announced = Some(goal);
+        self.note_way_out(start);
+        self.note_way_out(goal);
         let doubled = self.last_event.replace((start, goal)) == Some((start, goal));
         if doubled || via.is_primary() || start == State::Unknown || goal == State::Unknown {
             return self.ask(now);
@@ -91,6 +94,11 @@ impl Tracker {
                 attempt.saw_end |= ends;
                 attempt.saw_error |= goal == State::ErrorProcessing;
                 attempt.saw_start
+            }
+            Some(attempt) if (start, goal) == (State::ShuttingDown, State::Finalized) => {
+                // No more events will come, and perhaps no more answers.
+                attempt.saw_end = true;
+                self.state == goal
             }
             Some(_) => start == State::ErrorProcessing && self.state == start,
             None => {
@@ -161,10 +169,24 @@ impl Tracker {
     }
 
     fn set_state(&mut self, now: Duration, state: State) {
-        if state != self.state && self.attempt.is_none() {
-            self.busy_since = now;
+        if state != self.state {
+            self.changed_at = now;
+            self.announced.take_if(|announced| *announced != state);
+            if self.attempt.is_none() {
+                self.busy_since = now;
+            }
         }
         self.state = state;
+        self.note_way_out(state);
+    }
+
+    fn note_way_out(&mut self, state: State) {
+        self.way_out = match state {
+            State::Active => None,
+            State::ErrorProcessing => Some(Cause::Faulted),
+            State::ShuttingDown => self.way_out.or(Some(Cause::ShutDown)),
+            _ => self.way_out,
+        };
     }
 
     fn conclude(&mut self, now: Duration, failure: Option<Cause>) {
