@@ -287,6 +287,9 @@ impl Reconciler {
 
     fn advance(&mut self) {
         self.io.clock.forget_deadline();
+        for member in &mut self.members {
+            member.tracker.handle_time(&mut self.io);
+        }
         self.call_roll();
         loop {
             self.adopt_members();

@@ -41,7 +41,8 @@ pub(super) struct Attempt {
     pub(super) saw_start: bool,
     pub(super) saw_end: bool,
     pub(super) saw_error: bool,
-    events_due: Option<Duration>,
+    /// Until when an answer that overtook the events waits for them.
+    pub(super) events_due: Option<Duration>,
     /// Whether whoever wanted it has moved on. It is then followed to its end, but not repeated.
     pub(super) abandoned: bool,
 }

@@ -27,6 +27,8 @@ pub(super) struct Loss {
     understood: bool,
     /// Whether it has been found in a state that it can be started from.
     returned: bool,
+    /// Whether `bond_respawn_max_duration` ran out before that.
+    too_late: bool,
 }
 
 impl Member {
@@ -215,6 +217,7 @@ impl Reconciler {
             since: now,
             understood: false,
             returned: false,
+            too_late: false,
         });
         member.failure = Some(failure);
     }
@@ -231,9 +234,13 @@ impl Reconciler {
         loss.understood |= !may_change
             || way_out == Some(Cause::Faulted)
             || member.tracker.has_come_to_rest(&mut self.io);
-        let state = member.tracker.settled_state().filter(|_| loss.understood);
-        loss.returned |= !member.must_stop && state.is_some_and(|state| state != State::Finalized);
-        let explanation = match (way_out, state) {
+        let state = member.tracker.settled_state();
+        let is_back = !member.must_stop && state.is_some_and(|state| state != State::Finalized);
+        if let Some(respawn) = self.config.respawn.filter(|_| !is_back && !loss.returned) {
+            loss.too_late |= self.io.clock.reached(loss.since + respawn.max_duration);
+        }
+        loss.returned |= is_back && loss.understood && !loss.too_late;
+        let explanation = match (way_out, state.filter(|_| loss.understood)) {
             (None | Some(Cause::Faulted), Some(State::Finalized)) => Some(Cause::Finalized),
             _ => way_out,
         };
@@ -250,13 +257,16 @@ impl Reconciler {
         }
 
         // How it comes to rest decides what the operator is told.
-        let is_leaving = !loss.understood && !member.tracker.will_not_come_to_rest(&mut self.io);
+        let is_leaving = (!loss.understood || (failure.cause == Cause::Faulted && state.is_none()))
+            && !member.tracker.will_not_come_to_rest(&mut self.io);
         if member.tracker.was_stopped_by_other() {
             (failure.cause, failure.state) = (Cause::StoppedOnPurpose, member.tracker.state());
+        } else if is_leaving {
+            return;
         } else if let Some(respawn) = self.config.respawn.filter(|_| member.wanted) {
-            failure.gave_up = Some(if member.crashes > respawn.max_attempts && !is_leaving {
+            failure.gave_up = Some(if member.crashes > respawn.max_attempts {
                 format!("it has failed {} times in a row", member.crashes)
-            } else if !loss.returned && self.io.clock.reached(loss.since + respawn.max_duration) {
+            } else if loss.too_late {
                 format!(
                     "it did not return within bond_respawn_max_duration ({:?})",
                     respawn.max_duration
@@ -264,8 +274,6 @@ impl Reconciler {
             } else {
                 return;
             });
-        } else if is_leaving {
-            return;
         } else if !member.wanted {
             failure.gave_up = Some("the group was only partly active".to_owned());
         } else {

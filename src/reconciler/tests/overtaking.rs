@@ -5,7 +5,7 @@ use std::time::Duration;
 use rclrs_lifecycle::{LogLevel, State::*, Transition::*};
 
 use super::{
-    fake_node::{Kind::*, Outcome},
+    fake_node::{Kind::*, Outcome, Request},
     fleet::{secs, settings, Fleet, Message::*, LATENCY},
 };
 use crate::{
@@ -150,16 +150,50 @@ fn a_node_that_never_ends_its_deactivation_is_given_up() {
 
 #[test]
 fn a_node_that_shuts_down_and_exits_as_it_is_paused_has_not_failed() {
-    let mut fleet = Fleet::of(&[Cpp]).started();
-    fleet.network = Box::new(|_, message| match message {
-        ToManager(Observation::Event(..)) => vec![secs(0.03)],
-        _ => vec![LATENCY],
+    let (lost, prompt, late) = (None, Some(LATENCY), Some(secs(0.03)));
+    for (events, answers) in [(late, prompt), (lost, prompt), (prompt, lost)] {
+        let mut fleet = Fleet::of(&[Rust, Cpp]).started();
+        fleet.network = Box::new(move |node, message| {
+            Vec::from_iter(match message {
+                ToManager(Observation::Event(..)) if node == 1 => events,
+                ToManager(_) if node == 1 => answers,
+                _ => prompt,
+            })
+        });
+        let start = fleet.now;
+        fleet.by_hand(1, Shutdown);
+        let ticket = fleet.submit(Command::Pause);
+        fleet.run(0.01);
+        fleet.kill(1);
+        let result = fleet.await_reply(ticket);
+        assert_eq!(result, Ok(()), "events {events:?}, answers {answers:?}");
+        assert_eq!(fleet.states()[0], Inactive);
+        assert!(fleet.now - start < secs(0.2));
+    }
+}
+
+#[test]
+fn a_node_that_shuts_down_and_exits_as_it_is_started_is_reported_as_finalized() {
+    let mut fleet = Fleet::of(&[Cpp]);
+    fleet.lose(usize::MAX, |_, message| {
+        matches!(message, ToNode(Request::Change(..)))
     });
-    fleet.by_hand(0, Shutdown);
-    let ticket = fleet.submit(Command::Pause);
+    let ticket = fleet.submit(Command::Startup);
     fleet.run(0.01);
+    fleet.by_hand(0, Shutdown);
     fleet.kill(0);
-    fleet.await_reply(ticket).unwrap();
+    let error = fleet.await_reply(ticket).unwrap_err().to_string();
+    assert!(error.contains("it is finalized"), "{error}");
+}
+
+#[test]
+fn with_recovery_off_a_fatal_fault_is_reported_as_finalized() {
+    in_every_order(&without_recovery(), |started| {
+        let mut fleet = started();
+        fleet.fault(1, "burnt out", Outcome::FatalError);
+        fleet.run(2.0);
+        expect_health(&fleet, LogLevel::Error, "/n1: it is finalized");
+    });
 }
 
 #[test]

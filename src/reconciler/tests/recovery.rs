@@ -115,6 +115,37 @@ fn a_node_that_returns_too_late_waits_for_a_command() {
 }
 
 #[test]
+fn a_node_that_returns_at_the_last_moment_is_brought_back() {
+    for (downtime, is_active) in [(9.95, true), (10.05, false)] {
+        let mut fleet = Fleet::of(&[Rust, Rust]).started();
+        let goodbye = Observation::Heartbeat(fleet.nodes[1].instance.to_string(), false);
+        fleet.manager.handle_observation(fleet.now, 1, goodbye);
+        fleet.kill(1);
+        fleet.run(downtime);
+        fleet.respawn(1);
+        fleet.run(5.0);
+        assert_eq!(fleet.manager.is_active(), is_active, "{}", fleet.log());
+    }
+}
+
+#[test]
+fn a_deactivation_that_outlasts_the_time_to_return_is_judged_by_its_end() {
+    for (outcome, state, verdict) in [
+        (Outcome::Success, Inactive, "on purpose"),
+        (Outcome::Error, Unconfigured, "it did not return within"),
+    ] {
+        let mut fleet = Fleet::of(&[Rust, Rust]).started();
+        fleet.slow(1, Deactivate, 15.0);
+        fleet.script(1, Deactivate, &[outcome]);
+        fleet.by_hand(1, Deactivate);
+        fleet.run(60.0);
+        assert_eq!(fleet.states(), [Inactive, state]);
+        let summary = fleet.manager.health().summary;
+        assert!(summary.contains(verdict), "{summary}");
+    }
+}
+
+#[test]
 fn recovery_can_be_turned_off() {
     let manual = Settings {
         attempt_respawn_reconnection: false,

@@ -95,10 +95,11 @@ impl Tracker {
                 attempt.saw_error |= goal == State::ErrorProcessing;
                 attempt.saw_start
             }
-            Some(attempt) if (start, goal) == (State::ShuttingDown, State::Finalized) => {
-                // No more events will come, and perhaps no more answers.
-                attempt.saw_end = true;
-                self.state == goal
+            // Someone else shuts it down, so it may exit before it answers again.
+            Some(attempt) if via == State::ShuttingDown => {
+                let is_last = goal == State::Finalized;
+                attempt.saw_end |= is_last;
+                start == self.state || (is_last && goal == self.state)
             }
             Some(_) => start == State::ErrorProcessing && self.state == start,
             None => {
@@ -120,6 +121,14 @@ impl Tracker {
             self.believe(io, goal);
         } else {
             self.ask(now);
+        }
+    }
+
+    /// Ends the wait for the events of a Finalized node, which may never answer again.
+    pub(in crate::reconciler) fn handle_time(&mut self, io: &mut Io) {
+        let events_due = self.attempt.as_ref().and_then(|attempt| attempt.events_due);
+        if self.state == State::Finalized && events_due.is_some_and(|due| io.clock.reached(due)) {
+            self.believe(io, State::Finalized);
         }
     }
 
