@@ -191,9 +191,9 @@ impl Tracker {
             .is_some_and(|since| io.clock.reached(since + limit))
     }
 
-    /// Whether it is silent with no transition to explain that.
+    /// Whether it is silent with no transition to explain that. A hook does not take it off the graph.
     pub(super) fn seems_dead(&self, io: &mut Io) -> bool {
-        !self.in_transition() && self.is_silent_for(io, BRIEF_SILENCE)
+        !(self.listed && self.in_transition()) && self.is_silent_for(io, BRIEF_SILENCE)
     }
 
     /// Forgets how it last left Active, now that it is there again.

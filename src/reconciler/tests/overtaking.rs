@@ -187,6 +187,21 @@ fn a_node_that_shuts_down_and_exits_as_it_is_started_is_reported_as_finalized() 
 }
 
 #[test]
+fn a_node_that_exits_in_a_transition_holds_up_a_pause_no_longer_than_a_silent_one() {
+    for transition in [Deactivate, Shutdown] {
+        let mut fleet = Fleet::of(&[Rust, Cpp]).started();
+        fleet.slow(1, transition, 60.0);
+        fleet.by_hand(1, transition);
+        fleet.submit(Command::Pause);
+        fleet.run(0.01);
+        fleet.nodes[1].kill(fleet.now);
+        // The first request that it misses goes out after 0.2 s.
+        fleet.run(1.2);
+        assert_eq!(fleet.states()[0], Inactive, "{transition}");
+    }
+}
+
+#[test]
 fn with_recovery_off_a_fatal_fault_is_reported_as_finalized() {
     in_every_order(&without_recovery(), |started| {
         let mut fleet = started();
